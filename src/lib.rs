@@ -1,0 +1,2 @@
+pub mod model;
+pub mod yaml;

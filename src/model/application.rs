@@ -1,0 +1,132 @@
+//! An application: where its manifests come from and how they are treated.
+
+use super::{Delivery, Key, Rules, Value};
+use serde::{Deserialize, Serialize};
+use std::path::PathBuf;
+use std::sync::Arc;
+
+/// An application's identity: its configured name, else its path from the repository's root.
+pub type AppId = Arc<str>;
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum ChartLocation {
+    Local(PathBuf),
+    /// `repository` is a URL, an `oci://` prefix, or an alias from `helm repo add`.
+    Remote { repository: String, name: String, version: Option<String> },
+    Git { remote: String, revision: Option<String>, path: String },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Chart {
+    pub location: ChartLocation,
+    /// `None` looks for a release of this chart, else takes the application's name.
+    pub release: Option<String>,
+    /// Absolute paths or URLs.
+    pub value_files: Vec<String>,
+    /// Flags such as `--set=a=b`, each one argument.
+    pub flags: Vec<String>,
+    /// Laid over the files.
+    pub values: Value,
+}
+
+impl Chart {
+    pub fn at(location: ChartLocation) -> Self {
+        Self { location, release: None, value_files: Vec::new(), flags: Vec::new(), values: Value::Null }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Source {
+    Plain(Vec<PathBuf>),
+    Kustomize { flags: Vec<String> },
+    Chart(Box<Chart>),
+    Stdin(Arc<[u8]>),
+    /// The manifest that Helm stored under the application's name and namespace.
+    Release,
+    /// Its configuration cannot be read, for this reason.
+    Broken(String),
+    /// Rendered elsewhere, as in a snapshot.
+    #[default]
+    Stored,
+}
+
+impl Source {
+    pub fn name(&self) -> &'static str {
+        match self {
+            Self::Plain(_) | Self::Broken(_) | Self::Stored => "plain",
+            Self::Kustomize { .. } => "kustomize",
+            Self::Chart(_) => "helm",
+            Self::Stdin(_) => "stdin",
+            Self::Release => "release",
+        }
+    }
+}
+
+/// Where an application's files are.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Checkout {
+    /// The top of the files: the working tree, or the export of a revision.
+    pub root: PathBuf,
+    /// Where to run `git`, if this is a repository.
+    pub repository: Option<PathBuf>,
+    /// The commit that was exported, and what the user called it. `None` for the working tree.
+    pub pinned: Option<(String, String)>,
+    /// Without scheme, credentials or `.git`.
+    pub remote: Option<String>,
+    /// A clone of a URL, which nobody would see an edit to.
+    pub is_temporary: bool,
+}
+
+/// A feature of Argo CD, Flux or PipeCD that kdrift does not reproduce.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Blindness {
+    /// Only objects that hold this text are affected; all, if it is empty.
+    pub marker: String,
+    pub reason: String,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Application {
+    pub id: AppId,
+    pub name: String,
+    /// From the repository's root.
+    pub path: String,
+    #[serde(skip)]
+    pub folder: PathBuf,
+    #[serde(skip)]
+    pub source: Source,
+    #[serde(skip)]
+    pub checkout: Checkout,
+    /// Files and folders whose change calls for a new render.
+    #[serde(skip)]
+    pub inputs: Vec<PathBuf>,
+    pub namespace: Option<String>,
+    /// The namespace replaces the objects' own, as in PipeCD and Flux.
+    pub overrides_namespace: bool,
+    pub creates_namespace: bool,
+    pub state_namespace: Option<String>,
+    pub contexts: Vec<String>,
+    /// Only part of the application is in view, so nothing is pruned.
+    pub partial: bool,
+    pub rules: Arc<Rules>,
+    pub delivery: Delivery,
+    pub blind_to: Vec<Blindness>,
+    /// Why kdrift must not write this application.
+    pub unwritable: Option<String>,
+    pub notes: Vec<String>,
+    /// What Argo CD or Flux deployed. It shows as Extra, but is theirs to prune.
+    pub foreign_inventory: Vec<Key>,
+}
+
+impl Application {
+    pub fn release(namespace: &str, name: &str) -> Self {
+        Self {
+            id: format!("helm:{namespace}/{name}").into(),
+            name: name.to_owned(),
+            source: Source::Release,
+            namespace: Some(namespace.to_owned()),
+            ..Self::default()
+        }
+    }
+}

@@ -1,0 +1,194 @@
+//! The picture that the UI and the CLI read, kept current one update at a time.
+
+use super::{AppId, AppInfo, ClusterInfo, Health, Key, Link, Moment, Place, Row, SyncState, Timestamp};
+use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use std::sync::Arc;
+
+pub type Context = Arc<str>;
+
+/// The watched moments that are kept for each cluster.
+pub const MOMENTS_KEPT: usize = 2000;
+
+/// What changed in one cluster. `None` means as before.
+#[derive(Clone, Debug, Default)]
+pub struct Update {
+    pub context: Context,
+    pub info: Option<ClusterInfo>,
+    pub link: Option<Link>,
+    pub apps: Option<Vec<AppInfo>>,
+    /// What could not be read, beside single objects.
+    pub errors: Option<Vec<String>>,
+    pub rows: Vec<Arc<Row>>,
+    pub removed: Vec<Key>,
+    pub moments: Vec<Moment>,
+}
+
+impl Update {
+    pub fn is_empty(&self) -> bool {
+        let none = self.info.is_none() && self.link.is_none() && self.apps.is_none() && self.errors.is_none();
+        none && self.rows.is_empty() && self.removed.is_empty() && self.moments.is_empty()
+    }
+}
+
+/// Counts of an application's top-level objects.
+#[derive(Clone, Copy, Debug, Default)]
+pub struct Tally {
+    health: [usize; 6],
+    sync: [usize; 5],
+    pub problems: usize,
+}
+
+impl Tally {
+    fn count(&mut self, row: &Row, step: isize) {
+        let bump = |count: &mut usize| *count = count.saturating_add_signed(step);
+        bump(&mut self.health[row.health as usize]);
+        row.sync.into_iter().for_each(|sync| bump(&mut self.sync[sync as usize]));
+        if row.is_problem() {
+            bump(&mut self.problems);
+        }
+    }
+
+    pub fn with_health(&self, health: Health) -> usize {
+        self.health[health as usize]
+    }
+
+    pub fn with_sync(&self, sync: SyncState) -> usize {
+        self.sync[sync as usize]
+    }
+
+    pub fn total(&self) -> usize {
+        self.health.iter().sum()
+    }
+
+    pub fn drifted(&self) -> usize {
+        self.sync[SyncState::Extra as usize..].iter().sum()
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct ClusterBoard {
+    pub info: ClusterInfo,
+    pub link: Link,
+    pub apps: Vec<AppInfo>,
+    pub errors: Vec<String>,
+    pub rows: HashMap<Key, Arc<Row>>,
+    pub moments: VecDeque<Moment>,
+    members: HashMap<AppId, (BTreeSet<Key>, Tally)>,
+    children: HashMap<Key, BTreeSet<Key>>,
+}
+
+impl ClusterBoard {
+    pub fn app(&self, id: &str) -> Option<&AppInfo> {
+        self.apps.iter().find(|app| *app.id == *id)
+    }
+
+    pub fn members(&self, app: &str) -> impl Iterator<Item = &Arc<Row>> {
+        self.members.get(app).into_iter().flat_map(|(keys, _)| keys).filter_map(|key| self.rows.get(key))
+    }
+
+    pub fn children(&self, key: &Key) -> impl Iterator<Item = &Arc<Row>> {
+        self.children.get(key).into_iter().flatten().filter_map(|key| self.rows.get(key))
+    }
+
+    pub fn tally(&self, app: &str) -> Tally {
+        self.members.get(app).map(|(_, tally)| *tally).unwrap_or_default()
+    }
+
+    /// The object and its owners, nearest first.
+    pub fn lineage(&self, key: &Key) -> impl Iterator<Item = &Arc<Row>> {
+        let parent = |row: &&Arc<Row>| if let Place::Under(owner) = &row.place { self.rows.get(owner) } else { None };
+        std::iter::successors(self.rows.get(key), parent).take(16)
+    }
+
+    pub fn health(&self, app: &AppInfo) -> Health {
+        let tally = self.tally(&app.id);
+        let worst = Health::ALL.into_iter().rfind(|health| tally.with_health(*health) > 0);
+        let is_unknown = app.loading || self.link.is_stale() || app.error.is_some() && tally.total() == 0;
+        let own = app.health.as_ref().map(|(health, _)| *health);
+        if is_unknown { Health::Unknown } else { worst.max(own).unwrap_or(Health::Healthy) }
+    }
+
+    pub fn sync(&self, app: &AppInfo) -> Option<SyncState> {
+        let tally = self.tally(&app.id);
+        Some(match () {
+            _ if app.is_unmanaged() => return None,
+            _ if app.loading || self.link.is_stale() => SyncState::Unknown,
+            _ if tally.drifted() > 0 => SyncState::Drifted,
+            _ if app.error.is_some() || tally.with_sync(SyncState::Unknown) > 0 => SyncState::Unknown,
+            _ => SyncState::InSync,
+        })
+    }
+
+    /// The clock that ages are counted from: a snapshot's has stopped.
+    pub fn clock(&self, now: Timestamp) -> Timestamp {
+        if let Link::Snapshot(taken) = self.link { taken } else { now }
+    }
+
+    fn file(&mut self, row: &Row, is_added: bool) {
+        let toggle = |keys: &mut BTreeSet<Key>| if is_added { keys.insert(row.key.clone()) } else { keys.remove(&row.key) };
+        match &row.place {
+            Place::Apps(apps) => {
+                for app in apps {
+                    let (keys, tally) = self.members.entry(app.clone()).or_default();
+                    toggle(keys);
+                    tally.count(row, if is_added { 1 } else { -1 });
+                }
+            }
+            Place::Under(owner) => {
+                let keys = self.children.entry(owner.clone()).or_default();
+                toggle(keys);
+                if keys.is_empty() {
+                    self.children.remove(owner);
+                }
+            }
+        }
+    }
+}
+
+#[derive(Debug, Default)]
+pub struct Board {
+    pub clusters: BTreeMap<Context, ClusterBoard>,
+}
+
+impl Board {
+    pub fn apply(&mut self, update: Update) {
+        fn set<T>(field: &mut T, new: Option<T>) {
+            new.into_iter().for_each(|new| *field = new);
+        }
+        let cluster = self.clusters.entry(update.context).or_default();
+        set(&mut cluster.info, update.info);
+        set(&mut cluster.link, update.link);
+        set(&mut cluster.apps, update.apps);
+        set(&mut cluster.errors, update.errors);
+        for key in update.removed.iter().chain(update.rows.iter().map(|row| &row.key)) {
+            if let Some(old) = cluster.rows.remove(key) {
+                cluster.file(&old, false);
+            }
+        }
+        for row in update.rows {
+            cluster.file(&row, true);
+            cluster.rows.insert(row.key.clone(), row);
+        }
+        cluster.moments.extend(update.moments);
+        cluster.moments.drain(..cluster.moments.len().saturating_sub(MOMENTS_KEPT));
+    }
+
+    pub fn apps(&self) -> impl Iterator<Item = (&Context, &ClusterBoard, &AppInfo)> {
+        self.clusters.iter().flat_map(|(context, cluster)| cluster.apps.iter().map(move |app| (context, cluster, app)))
+    }
+
+    /// Everything that could not be read or rendered, each once.
+    pub fn errors(&self) -> Vec<String> {
+        let mut errors = Vec::new();
+        for (context, cluster) in &self.clusters {
+            let lost = if let Link::Stale { reason, .. } = &cluster.link { Some(format!("{context}: {reason}")) } else { None };
+            let broken = cluster.apps.iter().filter_map(|app| Some(format!("{}: {}", app.name, app.error.as_ref()?)));
+            for error in lost.into_iter().chain(cluster.errors.iter().cloned()).chain(broken) {
+                if !errors.contains(&error) {
+                    errors.push(error);
+                }
+            }
+        }
+        errors
+    }
+}

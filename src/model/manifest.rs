@@ -1,0 +1,158 @@
+//! Desired state: what a source rendered.
+
+use super::{Application, Health, Key, Object, Path};
+use serde::{Deserialize, Serialize};
+use std::collections::BTreeSet;
+use std::sync::Arc;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Origin {
+    /// From the application's folder.
+    pub file: Arc<str>,
+    /// From 1; 0 when a template hides it.
+    pub line: usize,
+}
+
+impl std::fmt::Display for Origin {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        if self.line == 0 { f.write_str(&self.file) } else { write!(f, "{}:{}", self.file, self.line) }
+    }
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Manifest {
+    pub object: Object,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub origin: Option<Origin>,
+    /// Created when missing and never compared, like a chart's `crds/`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub presence_only: bool,
+    /// Fields that differ with every render, and are neither compared nor repaired.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub generated: Vec<Path>,
+    /// Why it can be neither compared nor applied, as with an encrypted value.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub opaque: Option<String>,
+}
+
+impl Manifest {
+    pub fn new(object: impl Into<Object>) -> Self {
+        Self { object: object.into(), origin: None, presence_only: false, generated: Vec::new(), opaque: None }
+    }
+
+    pub fn key(&self) -> &Key {
+        self.object.key()
+    }
+
+    pub fn with(&self, object: impl Into<Object>) -> Self {
+        Self { object: object.into(), ..self.clone() }
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct GitState {
+    pub branch: String,
+    pub commit: String,
+    pub uncommitted: bool,
+    /// Commits that the upstream has and the checkout lacks, as of the last fetch.
+    pub behind: u32,
+}
+
+impl GitState {
+    pub fn short(&self) -> &str {
+        short_commit(&self.commit)
+    }
+
+    /// `main@4f2a9c1`
+    pub fn label(&self) -> String {
+        let at = if self.branch.is_empty() || self.commit.is_empty() { "" } else { "@" };
+        format!("{}{at}{}", self.branch, self.short())
+    }
+}
+
+pub fn short_commit(commit: &str) -> &str {
+    commit.get(..7).unwrap_or(commit)
+}
+
+/// A Helm release as its newest revision describes it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct ReleaseState {
+    pub name: String,
+    pub namespace: String,
+    pub newest: u32,
+    pub status: String,
+    pub since: Option<super::Timestamp>,
+    /// The revision whose manifest is the desired state.
+    pub baseline: u32,
+    pub chart: String,
+}
+
+impl ReleaseState {
+    /// Helm is at work on it, or was killed at work.
+    pub fn is_busy(&self) -> bool {
+        self.status.starts_with("pending") || self.status.starts_with("uninstall")
+    }
+
+    /// What the release adds to the health of its objects.
+    pub fn health(&self, now: super::Timestamp) -> Option<(Health, String)> {
+        let said = format!("release revision {} is {}", self.newest, self.status);
+        let is_overdue = self.since.is_some_and(|since| super::after(since, 15 * 60) <= now);
+        Some(match self.status.as_str() {
+            "deployed" => return None,
+            "failed" => (Health::Degraded, said),
+            status if status.starts_with("pending") && is_overdue => {
+                (Health::Degraded, format!("{said} for over 15 min, which blocks upgrades; run helm rollback"))
+            }
+            _ if self.is_busy() => (Health::Progressing, said),
+            _ => (Health::Unknown, said),
+        })
+    }
+}
+
+/// An application with the result of rendering it.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub struct Rendered {
+    pub app: Application,
+    pub source_name: String,
+    pub manifests: Vec<Manifest>,
+    /// The render failed. `manifests` are then those of the last good one, and nothing is known of them.
+    pub error: Option<String>,
+    pub git: Option<GitState>,
+    pub release: Option<ReleaseState>,
+    /// The stored manifest of the release that a chart was installed as.
+    pub deployed: Vec<Object>,
+    /// The manifest of a failed upgrade, part of which may be live.
+    pub failed: Vec<Object>,
+    /// The namespace from `-n` or the context, if any manifest took it.
+    pub placed_in: Option<String>,
+    pub notes: Vec<String>,
+}
+
+impl Rendered {
+    pub fn of(app: &Application) -> Self {
+        Self { app: app.clone(), source_name: app.source.name().to_owned(), notes: app.notes.clone(), ..Self::default() }
+    }
+
+    pub fn namespaces(&self) -> BTreeSet<String> {
+        let named = self.manifests.iter().map(|manifest| manifest.key().namespace()).filter(|name| !name.is_empty());
+        named.collect::<BTreeSet<_>>().into_iter().map(str::to_owned).collect()
+    }
+
+    /// Where its state goes when it has none yet.
+    pub fn home(&self, context_namespace: &str) -> String {
+        let chosen = self.app.state_namespace.as_ref().or(self.app.namespace.as_ref()).or(self.placed_in.as_ref());
+        chosen.cloned().or_else(|| self.namespaces().pop_first()).unwrap_or_else(|| context_namespace.to_owned())
+    }
+
+    /// `main@4f2a9c1`, or `revision 4` of a release.
+    pub fn revision_label(&self) -> String {
+        match (&self.git, &self.release) {
+            (Some(git), _) => git.label(),
+            (None, Some(release)) => format!("revision {}", release.baseline),
+            (None, None) => String::new(),
+        }
+    }
+}

@@ -1,2 +1,4 @@
+pub mod drift;
 pub mod model;
+pub mod record;
 pub mod yaml;

@@ -12,6 +12,8 @@ mod json;
 mod key;
 mod manifest;
 mod object;
+pub mod ownership;
+pub mod packing;
 mod path;
 mod pattern;
 mod plan;

@@ -15,6 +15,16 @@ pub enum Segment {
 }
 
 impl Segment {
+    /// Equal but for the position at which an item was found.
+    pub fn is_same_place(&self, other: &Self) -> bool {
+        match (self, other) {
+            (Self::Item { keys, occurrence, .. }, Self::Item { keys: others, occurrence: other, .. }) => {
+                keys == others && occurrence == other
+            }
+            _ => self == other,
+        }
+    }
+
     /// Where in a list this segment points.
     pub fn position(&self, list: &[Value]) -> Option<usize> {
         match self {
@@ -85,6 +95,11 @@ impl Path {
     pub fn is_under(&self, dotted: &str) -> bool {
         let mut segments = self.0.iter();
         dotted.split('.').all(|name| matches!(segments.next(), Some(Segment::Field(field)) if field == name))
+    }
+
+    /// Whether one of the two lies at or below the other.
+    pub fn overlaps(&self, other: &Self) -> bool {
+        self.0.iter().zip(&other.0).all(|(a, b)| a.is_same_place(b))
     }
 
     pub fn is(&self, dotted: &str) -> bool {

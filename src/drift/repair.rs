@@ -1,0 +1,88 @@
+//! Turns changes into the one write that removes them and nothing else.
+
+use super::{Case, settled};
+use crate::model::*;
+
+/// The write that makes the live object match its source in the changes that `is_chosen`, if there are any.
+pub fn repair(case: Case, manager: &str, is_chosen: impl Fn(&Change) -> bool) -> Option<Write> {
+    let Comparison { changes, excused } = super::compare(Case { explains: false, ..case });
+    let (changes, left): (Vec<_>, Vec<_>) = changes.into_iter().partition(is_chosen);
+    if changes.is_empty() {
+        return None;
+    }
+    let (key, live, entries) = (case.live.key(), case.live.value(), case.live.managed_fields());
+    let mut source = without_bookkeeping(case.desired.object.value());
+    secret::fold_string_data(&mut source);
+    let filled = settled(source.clone(), case.cursor(), true);
+    let mut body = source.clone();
+    let mut after = live.clone();
+    let mut unwanted: Vec<Path> = Vec::new();
+    let kept = excused.iter().filter(|one| one.protected).map(|one| &one.change).chain(&left);
+    for change in kept {
+        carry(change, &live, &entries, manager, &mut body);
+    }
+    // Later items go first, so that removing one of several with the same key does not renumber the others.
+    for change in changes.iter().rev() {
+        let root = change.path.prefix(change.removal_depth);
+        let is_shared = left.iter().any(|other| other.path.0.starts_with(&root.0));
+        let path = if change.declared || is_shared { &change.path } else { &root };
+        if !change.declared {
+            path.put(&mut after, None);
+            unwanted.extend((!change.in_atomic && !unwanted.contains(path)).then(|| path.clone()));
+        }
+    }
+    for change in changes.iter().filter(|change| change.declared) {
+        let value = change.path.get(&source).or(change.path.get(&filled));
+        change.path.put(&mut after, value.cloned());
+    }
+    for path in changes.iter().filter_map(|change| dependant(change, &source)).filter(|path| path.get(&live).is_some()) {
+        path.put(&mut after, None);
+        unwanted.retain(|other| !other.0.starts_with(&path.0));
+        unwanted.push(path);
+    }
+    let has_repeats = |object: &Value| repeats_keys(object, case.cursor());
+    let mode = if has_repeats(&body) || has_repeats(&live) { Mode::Replace } else { Mode::Apply };
+    let changes = changes.into_iter().map(|change| change.masked(key)).collect();
+    let before = Some(case.live.clone());
+    Some(Write { key: key.clone(), mode, manager: manager.to_owned(), before, body, unwanted, after, changes })
+}
+
+/// Makes `body` leave the live value as it is.
+fn carry(change: &Change, live: &Value, entries: &[Value], manager: &str, body: &mut Value) {
+    let path = &change.path;
+    let owners = || entries.iter().filter(|entry| ownership::owns(entry, &path.0));
+    let is_others = owners().any(|entry| !ownership::is_apply_entry(entry, manager));
+    let is_ours = owners().any(|entry| ownership::is_apply_entry(entry, manager));
+    // Leaving it out keeps its owner's name on it. That is safe only if the apply would not then remove it.
+    let must_send = change.in_atomic || !is_others && (is_ours || change.declared);
+    let item = path.0.iter().rposition(|segment| !matches!(segment, Segment::Field(_))).filter(|at| at + 1 < path.0.len());
+    if item.is_none_or(|at| path.prefix(at + 1).get(body).is_some()) {
+        path.put(body, path.get(live).filter(|_| must_send).cloned());
+    }
+}
+
+/// A field that holds nothing but defaults or an alias, yet makes the change invalid or undoes it.
+fn dependant(change: &Change, source: &Value) -> Option<Path> {
+    let parent = change.path.prefix(change.path.0.len().saturating_sub(1));
+    let name = match (change.path.name_from_end(1), change.path.name_from_end(0)) {
+        ("strategy" | "updateStrategy", "type") => "rollingUpdate",
+        (_, "sessionAffinity") => "sessionAffinityConfig",
+        (_, "serviceAccountName") => "serviceAccount",
+        _ => return None,
+    };
+    Some(parent.field(name)).filter(|path| path.get(source).is_none())
+}
+
+/// Server-side apply refuses a list in which two items have the same key.
+pub fn repeats_keys(value: &Value, cursor: Cursor) -> bool {
+    match value {
+        Value::Object(map) => map.iter().any(|(name, child)| name != "status" && repeats_keys(child, cursor.field(name))),
+        Value::Array(items) => {
+            let ListType::Keyed(keys) = cursor.list_type() else { return false };
+            let is_same = |a: &Value, b: &Value| keys.iter().all(|key| a[key] == b[key]);
+            let is_repeat = |(at, item): (usize, &Value)| items[..at].iter().any(|earlier| is_same(earlier, item));
+            items.iter().enumerate().any(is_repeat) || items.iter().any(|item| repeats_keys(item, cursor.item()))
+        }
+        _ => false,
+    }
+}

@@ -1,0 +1,36 @@
+//! The stored formats and their versions.
+
+pub mod bundle;
+pub mod snapshot;
+pub mod state;
+
+use crate::model::{Json, Value, packing};
+use serde::{Serialize, de::DeserializeOwned};
+
+/// Of every format here. A reader takes this version and all earlier ones.
+pub const VERSION: i64 = 1;
+
+fn versioned(content: &impl Serialize) -> Vec<u8> {
+    #[derive(Serialize)]
+    struct Envelope<'a, T> {
+        version: i64,
+        content: &'a T,
+    }
+    serde_json::to_vec(&Envelope { version: VERSION, content }).expect("stored types have only text keys")
+}
+
+fn read_versioned<T: DeserializeOwned>(bytes: Vec<u8>, limit_mib: u64) -> Result<T, String> {
+    #[derive(serde::Deserialize)]
+    struct Envelope<'a> {
+        version: Value,
+        #[serde(borrow)]
+        content: Option<&'a serde_json::value::RawValue>,
+    }
+    let damaged = |error: serde_json::Error| format!("it is cut off or damaged (at byte {})", error.column());
+    let bytes = packing::gunzip(bytes, limit_mib)?;
+    let envelope: Envelope = serde_json::from_slice(&bytes).map_err(damaged)?;
+    match envelope.version.int("") {
+        1..=VERSION => serde_json::from_str(envelope.content.map_or("", |content| content.get())).map_err(damaged),
+        version => Err(format!("it has format version {version}, and this kdrift reads up to {VERSION}; upgrade kdrift")),
+    }
+}

@@ -1,4 +1,6 @@
 pub mod drift;
+pub mod health;
+pub mod k8s;
 pub mod model;
 pub mod record;
 pub mod yaml;

@@ -60,7 +60,7 @@ impl Node {
                 return Some(Self { range: start..end, is_flow, shape });
             }
             let key = match next.0.scalar().filter(|_| is_map) {
-                Some((key, ScalarStyle::Plain)) => plain(&super::resolve(key)?),
+                Some((key, ScalarStyle::Plain { .. })) => plain(&super::resolve(key)?),
                 other => other.map(|(key, _)| key.to_owned()).unwrap_or_default(),
             };
             let first = Self::read(next, events, text)?;

@@ -172,7 +172,7 @@ impl<'a> Reader<'a> {
         let value = match event {
             Event::Scalar { value, style, tag, .. } => {
                 self.weight += value.len();
-                if style == ScalarStyle::DoubleQuoted && span.slice(self.source).is_some_and(has_escaped_slash) {
+                if matches!(style, ScalarStyle::DoubleQuoted { .. }) && span.slice(self.source).is_some_and(has_escaped_slash) {
                     return error(line, r"kubectl knows no escape \/; write /");
                 }
                 scalar(&value, style, tag.as_deref()).or_else(|problem| error(line, problem))?
@@ -223,7 +223,7 @@ impl<'a> Reader<'a> {
             if matches!(event, Event::MappingEnd { .. }) {
                 return Ok(map.into());
             }
-            let (line, is_merge) = (self.line(span), event.scalar() == Some(("<<", ScalarStyle::Plain)));
+            let (line, is_merge) = (self.line(span), matches!(event.scalar(), Some(("<<", ScalarStyle::Plain { .. }))));
             let key = self.node(event, span, depth)?;
             let (event, span) = self.next()?;
             let value = self.node(event, span, depth)?;
@@ -252,7 +252,7 @@ fn scalar(text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, &'
     let resolved = || resolve(text).ok_or("infinity and NaN have no JSON form; quote the value");
     let checked = |fits: fn(&Value) -> bool| resolved().ok().filter(fits).ok_or("the value does not fit its tag");
     match tag.map(|tag| tag.suffix_in_namespace("tag:yaml.org,2002:").unwrap_or_default()).as_deref() {
-        None if style == ScalarStyle::Plain => resolved(),
+        None if matches!(style, ScalarStyle::Plain { .. }) => resolved(),
         Some("int") => checked(Value::is_i64),
         Some("float") => checked(Value::is_number),
         Some("bool") => checked(Value::is_boolean),

@@ -1,0 +1,57 @@
+//! What can go wrong with a request.
+
+use crate::model::{Coverage, Json, Value};
+
+#[derive(Clone, Debug, PartialEq, thiserror::Error)]
+pub enum ApiError {
+    /// The server answered, and said no.
+    #[error("{message}")]
+    Refused { code: u16, message: String },
+    /// No answer came, so a write may or may not have happened.
+    #[error("{0}")]
+    Lost(String),
+    #[error("{0}")]
+    Login(String),
+}
+
+impl ApiError {
+    pub(super) fn from_status(code: u16, body: &[u8]) -> Self {
+        let status: Value = serde_json::from_slice(body).unwrap_or_default();
+        let text = String::from_utf8_lossy(&body[..body.len().min(300)]);
+        match (code, status["message"].as_str()) {
+            (401, _) => Self::Login("the server rejects the credentials (401 Unauthorized); sign in again".to_owned()),
+            (_, Some(message)) => Self::Refused { code, message: message.to_owned() },
+            (_, None) => Self::Refused { code, message: format!("HTTP {code}: {}", text.trim()) },
+        }
+    }
+
+    /// The innermost cause is the one that says something, such as "connection refused".
+    pub(super) fn lost(error: &(dyn std::error::Error + 'static)) -> Self {
+        let innermost = std::iter::successors(Some(error), |error| error.source()).last().unwrap_or(error).to_string();
+        Self::Lost(innermost.split(" (os error").next().unwrap_or_default().to_lowercase())
+    }
+
+    pub(super) fn from_kube(error: kube::Error) -> Self {
+        match error {
+            kube::Error::Auth(error) => Self::Login(format!("cannot get credentials: {error}")),
+            kube::Error::Api(status) => Self::Refused { code: status.code, message: status.message },
+            other => Self::lost(&other),
+        }
+    }
+
+    pub(super) fn from_event(status: &Value) -> Self {
+        Self::from_status(status.int("code") as u16, status.to_string().as_bytes())
+    }
+
+    pub fn code(&self) -> u16 {
+        if let Self::Refused { code, .. } = self { *code } else { 0 }
+    }
+
+    pub(super) fn coverage(&self, plural: &str, namespace: Option<&str>) -> Coverage {
+        let place = namespace.map(|namespace| format!(" in {namespace}")).unwrap_or_default();
+        match self.code() {
+            403 => Coverage::Forbidden(format!("forbidden: cannot list or watch {plural}{place}")),
+            _ => Coverage::Failed(format!("cannot read {plural}{place}: {self}")),
+        }
+    }
+}

@@ -1,0 +1,17 @@
+//! Connects, discovers, watches, fetches schemas and logs, and sends writes. The only place that names `kube`.
+
+mod client;
+mod discovery;
+mod error;
+mod feed;
+mod listing;
+mod login;
+mod objects;
+mod streams;
+mod target;
+
+pub use client::Cluster;
+pub use error::ApiError;
+pub use feed::{Freshness, Listener};
+pub use objects::Sending;
+pub use target::{Access, Target, contexts, portable_kubeconfig};

@@ -1,0 +1,98 @@
+//! Small, short-lived streams: the objects that match one selector, and a container's log.
+
+use super::client::{Call, escape, next_chunk, object_path};
+use super::{ApiError, Cluster};
+use crate::model::*;
+use futures::StreamExt;
+use kube::api::{Api, ApiResource, DynamicObject};
+use kube::runtime::watcher::{self, Event};
+use std::collections::BTreeMap;
+use std::ops::ControlFlow;
+use std::time::Duration;
+
+const LONGEST_LOG_LINE: usize = 16 << 10;
+
+impl Cluster {
+    /// Shows `look` all that matches, and the object that changed if it was one, until it breaks off.
+    /// It rides out a lost connection, and fails only when the server refuses.
+    pub async fn observe<T>(
+        &self,
+        resource: &Resource,
+        namespace: Option<&str>,
+        field_selector: &str,
+        mut look: impl FnMut(&BTreeMap<Key, Object>, Option<&Object>) -> ControlFlow<T>,
+    ) -> Result<T, ApiError> {
+        let dynamic = ApiResource {
+            group: resource.kind.group.to_string(),
+            version: resource.api_version.rsplit('/').next().unwrap_or_default().to_owned(),
+            api_version: resource.api_version.clone(),
+            kind: resource.kind.kind.to_string(),
+            plural: resource.plural.clone(),
+        };
+        let api: Api<DynamicObject> = match namespace.filter(|_| resource.namespaced) {
+            Some(namespace) => Api::namespaced_with(self.client().await?, namespace, &dynamic),
+            None => Api::all_with(self.client().await?, &dynamic),
+        };
+        let convert = |object: DynamicObject| {
+            let mut value = json!(object);
+            (value["apiVersion"], value["kind"]) = (json!(dynamic.api_version), json!(dynamic.kind));
+            Object::from(value)
+        };
+        let mut events = watcher::watcher(api, watcher::Config::default().fields(field_selector).timeout(60)).boxed();
+        let (mut all, mut arriving) = (BTreeMap::new(), BTreeMap::new());
+        while let Some(event) = events.next().await {
+            let mut changed = None;
+            match event {
+                Ok(Event::Apply(object)) => {
+                    let object = changed.insert(convert(object));
+                    all.insert(object.key().clone(), object.clone());
+                }
+                Ok(Event::Delete(object)) => drop(all.remove(convert(object).key())),
+                Ok(Event::InitDone) => all = std::mem::take(&mut arriving),
+                Ok(Event::Init) => {
+                    arriving.clear();
+                    continue;
+                }
+                Ok(Event::InitApply(object)) => {
+                    let object = convert(object);
+                    arriving.insert(object.key().clone(), object);
+                    continue;
+                }
+                Err(watcher::Error::InitialListFailed(error) | watcher::Error::WatchStartFailed(error))
+                    if matches!(&error, kube::Error::Api(status) if matches!(status.code, 401 | 403 | 404)) =>
+                {
+                    return Err(ApiError::from_kube(error));
+                }
+                Err(_) => {
+                    tokio::time::sleep(Duration::from_secs(2)).await;
+                    continue;
+                }
+            }
+            if let ControlFlow::Break(found) = look(&all, changed.as_ref()) {
+                return Ok(found);
+            }
+        }
+        Err(ApiError::Lost("the watch ended".to_owned()))
+    }
+
+    /// Gives the last `tail` lines of a log, and then new ones as they come.
+    pub async fn follow_log(&self, source: &LogSource, tail: usize, mut deliver: impl FnMut(Vec<String>)) -> Result<(), ApiError> {
+        let mode = if source.previous { "previous" } else { "follow" };
+        let pod = object_path(&Resource::known("v1", "Pod"), &source.pod);
+        let path = format!("{pod}/log?container={}&tailLines={tail}&{mode}=true", escape(&source.container));
+        let mut body = self.open(Call::get(&path, "*/*"), self.patience()).await?.into_body();
+        let mut line = Vec::new();
+        while let Some(chunk) = next_chunk(&mut body, Duration::from_secs(86_400)).await? {
+            let mut lines = Vec::new();
+            for piece in chunk.split_inclusive(|byte| *byte == b'\n') {
+                line.extend(piece.iter().take(LONGEST_LOG_LINE - line.len()));
+                if piece.ends_with(b"\n") {
+                    lines.push(String::from_utf8_lossy(std::mem::take(&mut line).trim_ascii_end()).into_owned());
+                }
+            }
+            deliver(lines);
+        }
+        deliver(Some(line).filter(|line| !line.is_empty()).iter().map(|line| String::from_utf8_lossy(line).into_owned()).collect());
+        Ok(())
+    }
+}

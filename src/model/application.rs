@@ -130,3 +130,13 @@ impl Application {
         }
     }
 }
+
+pub const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization.yml", "Kustomization"];
+
+/// A Git URL without scheme, credentials, port or `.git`, so that every way to write it compares equal.
+pub fn plain_remote(url: &str) -> String {
+    let (has_scheme, rest) = url.trim().split_once("://").map_or((false, url.trim()), |(_, rest)| (true, rest));
+    let (authority, path) = rest.split_once(if has_scheme || !rest.contains(':') { '/' } else { ':' }).unwrap_or((rest, ""));
+    let host = authority.rsplit('@').next().and_then(|host| host.split(':').next()).unwrap_or_default();
+    format!("{host}/{}", path.trim_matches('/').trim_end_matches(".git")).to_lowercase()
+}

@@ -1,0 +1,22 @@
+//! Finds applications; reads `kdrift.yaml`, `app.pipecd.yaml` and the user's settings.
+
+mod discover;
+mod file;
+pub mod folders;
+pub mod gitops;
+mod init;
+mod kustomization;
+mod pipecd;
+mod pipeline;
+mod settings;
+mod strict;
+#[cfg(test)]
+mod tests;
+mod walk;
+
+pub use discover::{discover, rules_at};
+pub use file::{FILE_NAME, JSON_SCHEMA};
+pub use init::starting_file;
+pub use settings::Settings;
+pub use strict::{nearest, read_strictly};
+pub use walk::{is_skipped, normalised};

@@ -1,0 +1,107 @@
+//! Writes live values back into the source.
+
+use super::{Facts, keep_chart, keep_overlay};
+use crate::model::*;
+use crate::yaml;
+use std::collections::BTreeMap;
+use std::path::{Path as FilePath, PathBuf};
+
+/// The fields of one object that are to take their live values.
+pub struct Wish {
+    pub manifest: Manifest,
+    pub live: Value,
+    pub paths: Vec<Path>,
+}
+
+/// Files as they will be, edit by edit. Nothing is written.
+#[derive(Default)]
+pub struct Drafts(BTreeMap<PathBuf, (Vec<u8>, String)>);
+
+impl Drafts {
+    pub fn text(&mut self, file: &FilePath) -> Result<&mut String, String> {
+        if !self.0.contains_key(file) {
+            let bytes = std::fs::read(file).map_err(|error| format!("cannot read {}: {error}", file.display()))?;
+            let text = yaml::decode(&bytes).map_err(|error| format!("{}:{error}", file.display()))?;
+            self.0.insert(file.to_owned(), (bytes, text));
+        }
+        Ok(&mut self.0.entry(file.to_owned()).or_default().1)
+    }
+
+    pub fn set(&mut self, file: &FilePath, document: usize, path: &Path, value: Option<&Value>) -> Result<(), String> {
+        let text = self.text(file)?;
+        *text = yaml::edit(text, document, path, value).map_err(|why| format!("cannot edit {path} in {}: {why}", file.display()))?;
+        Ok(())
+    }
+}
+
+pub fn edits(app: &Application, wishes: &[Wish], facts: &Facts) -> Result<Vec<FileEdit>, String> {
+    if app.checkout.pinned.is_some() || app.checkout.is_temporary {
+        return Err("keep edits the working tree; run it in a checkout, without --ref".to_owned());
+    }
+    let mut drafts = Drafts::default();
+    for wish in wishes {
+        let key = wish.manifest.key();
+        if let Some(path) = wish.paths.iter().find(|path| secret::is_sensitive(key, path)) {
+            return Err(format!("{key} {path} is a Secret value, which kdrift never writes to a file; put it there yourself"));
+        }
+        let kept = match &app.source {
+            Source::Plain(_) => in_plain_file(app, wish, &mut drafts),
+            Source::Kustomize { .. } => keep_overlay::patch(app, wish, &mut drafts),
+            Source::Chart(chart) => keep_chart::set_values(app, chart, wish, facts, &mut drafts),
+            Source::Release => Err("a Helm release has no file to edit; change its values and run helm upgrade".to_owned()),
+            _ => Err("it has no file to edit".to_owned()),
+        };
+        kept.map_err(|why| format!("cannot keep {key}: {why}\nThis patch holds the live values:\n{}", yaml::to_yaml(&keep_overlay::merge_patch(wish))))?;
+    }
+    let edit = |(path, (before, text)): (PathBuf, (Vec<u8>, String))| FileEdit {
+        name: super::manifests::relative_name(&app.folder, &path),
+        after: yaml::encode_like(&before, &text),
+        diff: without_secrets(&path, &yaml::decode(&before).unwrap_or_default(), &text),
+        before,
+        path,
+    };
+    Ok(drafts.0.into_iter().map(edit).filter(|edit| edit.before != edit.after).collect())
+}
+
+/// The lines around an edit may belong to a Secret or be a chart's password, so there only the edit is shown.
+fn without_secrets(file: &FilePath, before: &str, after: &str) -> Vec<text::DiffLine> {
+    let is_safe = !before.to_lowercase().contains("secret") && !file.to_string_lossy().contains("values");
+    let [before, after] = [before, after].map(|text| text.replace("\r\n", "\n"));
+    text::line_diff(&before, &after).into_iter().filter(|line| is_safe || line.sign != ' ').collect()
+}
+
+fn in_plain_file(app: &Application, wish: &Wish, drafts: &mut Drafts) -> Result<(), String> {
+    let file = app.folder.join(&*wish.manifest.origin.as_ref().ok_or("its file is not known")?.file);
+    let key = wish.manifest.key();
+    let is_it = |value: &Value| {
+        let (own, namespace) = (Key::of(value), value.text("metadata.namespace"));
+        let is_placed = namespace.is_empty() || namespace == key.namespace() || key.namespace().is_empty() || app.overrides_namespace;
+        own.group_kind() == key.group_kind() && own.name() == key.name() && is_placed
+    };
+    let documents = yaml::documents(drafts.text(&file)?).map_err(|error| error.to_string())?;
+    let found = documents.iter().enumerate().find_map(|(at, document)| {
+        let listed = document.value.items("items").iter().position(is_it).map(|index| Path::fields("items").join(Segment::Index(index)));
+        is_it(&document.value).then(Path::default).or(listed).map(|prefix| (at, prefix))
+    });
+    let (document, prefix) = found.ok_or("it is no longer in its file")?;
+    for path in &wish.paths {
+        drafts.set(&file, document, &Path([&prefix.0[..], &path.0].concat()), path.get(&wish.live))?;
+    }
+    Ok(())
+}
+
+/// Replaces `from` with `to` in one step, keeping the file's mode and any link to it.
+pub fn replace(file: &FilePath, from: &[u8], to: &[u8]) -> Result<(), String> {
+    let write = || -> std::io::Result<()> {
+        let real = file.canonicalize()?;
+        if std::fs::read(&real)? != from {
+            return Err(std::io::Error::other("it changed after the preview"));
+        }
+        let mut new = tempfile::Builder::new().prefix(".#kdrift").tempfile_in(real.parent().unwrap_or(&real))?;
+        std::io::Write::write_all(&mut new, to)?;
+        new.as_file().set_permissions(real.metadata()?.permissions())?;
+        new.as_file().sync_all()?;
+        Ok(new.persist(real).map(drop)?)
+    };
+    write().map_err(|error| format!("cannot write {}: {error}", file.display()))
+}

@@ -1,0 +1,95 @@
+//! Finds the objects in YAML and JSON.
+
+use crate::model::{Application, Json, Manifest, Object, Origin, Value, group_of};
+use crate::yaml;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+/// The name of a file as the application sees it.
+pub fn relative_name(folder: &Path, file: &Path) -> String {
+    let shared = folder.components().zip(file.components()).take_while(|(a, b)| a == b).count();
+    let up = std::iter::repeat_n("..".as_ref(), folder.components().count() - shared);
+    up.chain(file.iter().skip(shared)).collect::<PathBuf>().display().to_string()
+}
+
+pub fn read_files(app: &Application, files: &[PathBuf]) -> Result<Vec<Manifest>, String> {
+    let read_one = |file: &PathBuf| {
+        let name = relative_name(&app.folder, file);
+        let unreadable = |error: std::io::Error| format!("cannot read {name}: {error}");
+        if file.metadata().map_err(unreadable)?.len() > yaml::MAX_BYTES as u64 {
+            return Err(format!("{name}:1: larger than the limit of {} MiB; split it", yaml::MAX_BYTES >> 20));
+        }
+        read(&name, &std::fs::read(file).map_err(unreadable)?)
+    };
+    let threads = std::thread::available_parallelism().map_or(1, usize::from);
+    let parts = std::thread::scope(|scope| {
+        let chunks = files.chunks(files.len().div_ceil(threads).max(16));
+        let workers: Vec<_> = chunks.map(|chunk| scope.spawn(|| chunk.iter().map(read_one).collect::<Vec<_>>())).collect();
+        workers.into_iter().flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect::<Result<Vec<_>, _>>()
+    });
+    Ok(parts?.into_iter().flatten().collect())
+}
+
+pub fn read(name: &str, bytes: &[u8]) -> Result<Vec<Manifest>, String> {
+    let text = yaml::decode(bytes).map_err(|error| format!("{name}:{error}"))?;
+    let (file, mut found) = (Arc::<str>::from(name), Vec::new());
+    for document in yaml::documents(&text).map_err(|error| format!("{name}:{error}"))? {
+        // Helm names the template above each document.
+        let template = text.get(document.range.clone()).and_then(|own| own.lines().take(3).find_map(|line| line.strip_prefix("# Source: ")));
+        let origin = match template.filter(|_| name == super::chart::OUTPUT) {
+            Some(template) => Origin { file: template.split_once('/').map_or(template, |(_, inside)| inside).into(), line: 0 },
+            None => Origin { file: file.clone(), line: document.line },
+        };
+        collect(document.value, &origin, &mut found).map_err(|why| format!("{origin}: {why}"))?;
+    }
+    Ok(found)
+}
+
+/// The objects in what `kubectl get` printed.
+pub fn objects_in(name: &str, bytes: &[u8]) -> Result<Vec<Object>, String> {
+    Ok(read(name, bytes)?.into_iter().map(|manifest| manifest.object).collect())
+}
+
+/// Other tools keep their own settings in the form of a manifest.
+fn is_tool_configuration(value: &Value) -> bool {
+    let (group, kind) = (group_of(value.text("apiVersion")), value.text("kind"));
+    let is_listed = matches!(group, "pipecd.dev" | "skaffold" | "kind.x-k8s.io" | "k3d.io" | "backstage.io" | "eksctl.io" | "audit.k8s.io" | "kubeadm.k8s.io");
+    is_listed
+        || group.ends_with(".config.k8s.io")
+        || group.is_empty() && matches!(kind, "Config" | "Kustomization")
+        || value.annotation("config.kubernetes.io/local-config") == Some("true")
+}
+
+fn collect(mut value: Value, origin: &Origin, found: &mut Vec<Manifest>) -> Result<(), String> {
+    let marks = ["apiVersion", "kind", "metadata"].iter().filter(|field| value.has(field)).count();
+    if marks < 2 || is_tool_configuration(&value) {
+        return Ok(());
+    }
+    let (api_version, kind) = (value.text("apiVersion").to_owned(), value.text("kind").to_owned());
+    if let Some(of_items) = kind.strip_suffix("List").filter(|_| value.get("items").is_some() || kind == "List") {
+        for mut item in value.items_mut("items").iter_mut().map(Value::take) {
+            for (field, inherited) in [("apiVersion", api_version.as_str()), ("kind", of_items)].into_iter().filter(|_| !of_items.is_empty()) {
+                item.map_mut().entry(field).or_insert(inherited.into());
+            }
+            collect(item, origin, found)?;
+        }
+        return Ok(());
+    }
+    if let Some(field) = ["apiVersion", "kind", "metadata.name"].into_iter().find(|field| value.text(field).is_empty()) {
+        let advice = match () {
+            _ if value.has(field) => "quote it, so that it is text",
+            _ if value.has("metadata.generateName") => "an object with only generateName cannot be found again, so give it one",
+            _ => "add it",
+        };
+        return Err(format!("{} has no {field}; {advice}", if kind.is_empty() { "this object" } else { &kind }));
+    }
+    let is_unusable = |text: &str| text.contains(['/', '%']) || text == "." || text == "..";
+    if is_unusable(value.text("metadata.name")) || is_unusable(value.text("metadata.namespace")) {
+        return Err(format!("{kind} has a name or namespace that no object can have; take out any / and %"));
+    }
+    if value.has("metadata.namespace") && !value.at("metadata.namespace").is_string() {
+        return Err(format!("{kind} has a namespace that is not text; quote it"));
+    }
+    found.push(Manifest { origin: Some(origin.clone()), ..Manifest::new(value) });
+    Ok(())
+}

@@ -6,3 +6,4 @@ pub mod record;
 pub mod yaml;
 pub mod config;
 pub mod source;
+pub mod tree;

@@ -8,7 +8,7 @@ use std::collections::HashMap;
 use std::sync::{Arc, LazyLock};
 
 static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
-    let mut environment = Env::stdlib().with_optional_support();
+    let mut environment = Env::stdlib().with_optional_support(true);
     environment.add_extension(cel::extensions::strings);
     Arc::new(environment)
 });

@@ -18,6 +18,7 @@ pub use expression::Expressions;
 pub use neighbours::{Known, Neighbours, Presence};
 pub use pod::{restarts, troubled_container};
 pub use verdict::Verdict;
+pub use workload::{last_good_replica_set, revision_of};
 
 use crate::model::*;
 use verdict::{degraded, healthy, progressing, suspended};
@@ -122,7 +123,7 @@ impl Subject<'_> {
         // A Job retries containers that exit, and fails by itself when it gives up.
         let counts = |child: &&Child| !(self.key.is("batch", "Job") && child.verdict.exited_only);
         let children = || self.children.iter().filter(counts).map(|child| child.verdict);
-        let (inherited, failing) = (children().find_map(|child| child.trouble.clone()), children().map(|c| c.failing).sum());
+        let (inherited, failing) = (children().find_map(|child| child.trouble.clone()), children().map(|c| c.failing).sum::<usize>());
         match (verdict.health, &inherited) {
             (Health::Progressing, Some(trouble)) => *verdict = degraded(trouble),
             (Health::Degraded, Some(trouble)) => verdict.reason = format!("{trouble}; {}", verdict.reason),

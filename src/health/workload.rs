@@ -122,3 +122,14 @@ pub fn budget(subject: &Subject) -> Verdict {
         None => healthy(format!("allows {}", text::count(object.int("status.disruptionsAllowed") as usize, "disruption"))),
     }
 }
+
+/// A ReplicaSet's number in its Deployment's history.
+pub fn revision_of(replica_set: &Value) -> Option<u32> {
+    replica_set.annotation("deployment.kubernetes.io/revision")?.parse().ok()
+}
+
+/// Of a Deployment's ReplicaSets, the newest before the current one that has pods available to vouch for it.
+pub fn last_good_replica_set(all: &[Value]) -> Option<&Value> {
+    let current = all.iter().filter_map(revision_of).max();
+    all.iter().filter(|one| revision_of(one) < current && one.int("status.availableReplicas") > 0).max_by_key(|one| revision_of(one))
+}

@@ -156,3 +156,34 @@ impl Rendered {
         }
     }
 }
+
+impl Rendered {
+    /// The namespaces in which its state may be, the likeliest first.
+    pub fn state_places(&self) -> Vec<String> {
+        let named = [&self.app.state_namespace, &self.app.namespace, &self.placed_in].into_iter().flatten().cloned();
+        named.chain(self.namespaces()).collect()
+    }
+
+    /// One folder may be deployed to several namespaces, each with a state of its own.
+    pub fn state_among<'a>(&self, states: &'a [super::StoredState]) -> Option<&'a super::StoredState> {
+        let own = states.iter().filter(|stored| *stored.state.identity == *self.app.id);
+        let own: Vec<_> = own.filter(|stored| stored.state.placed_in.is_none() || self.placed_in.is_none() || stored.state.placed_in == self.placed_in).collect();
+        let places = if own.is_empty() { Vec::new() } else { self.state_places() };
+        let at_home = places.iter().find_map(|place| own.iter().find(|stored| stored.home == *place));
+        at_home.or(own.first().filter(|_| places.is_empty())).copied()
+    }
+}
+
+/// Helm leaves such an object behind on purpose, and so does kdrift.
+pub fn is_kept_by_helm(object: &Object) -> bool {
+    use super::Json;
+    object.mentions("helm.sh/resource-policy") && object.value().annotation("helm.sh/resource-policy") == Some("keep")
+}
+
+/// A Deployment that holds nothing but the pod template of this Deployment or ReplicaSet.
+pub fn template_of(workload: &super::Value) -> Object {
+    use super::Json;
+    let mut template = workload.at("spec.template").clone();
+    template.remove_at("metadata.labels.pod-template-hash");
+    super::json!({"apiVersion": "apps/v1", "kind": "Deployment", "spec": {"template": template}}).into()
+}

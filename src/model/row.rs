@@ -194,3 +194,6 @@ pub struct ClusterInfo {
     pub protected: bool,
     pub read_only: bool,
 }
+
+/// The message of a row whose kind has not been listed yet.
+pub const LOADING: &str = "loading";

@@ -1,0 +1,120 @@
+//! The sync state of one desired object.
+
+use super::Tree;
+use super::desired::App;
+use crate::drift::{self, Case};
+use crate::model::*;
+
+/// A comparison, good for as long as the object and its autoscaling stay the same.
+pub struct Compared {
+    live: Object,
+    is_autoscaled: bool,
+    changes: Vec<Change>,
+}
+
+pub enum Standing {
+    Compared(Vec<Change>),
+    /// In sync by a rule, with nothing compared.
+    Exempt(String),
+    Missing(&'static str),
+    /// The live object is known, but not what it should be.
+    Incomparable(String),
+    Unreadable { reason: String, forbidden: bool },
+}
+
+impl Tree {
+    pub(super) fn case<'a>(&'a self, app: &'a App, manifest: &'a Manifest, live: &'a Object) -> Case<'a> {
+        let key = manifest.key();
+        let dry_run = self.dry_runs.get(key).filter(|(tried, _)| *tried == manifest.object);
+        Case {
+            deployed: app.deployed.get(key),
+            dry_run: dry_run.and_then(|(_, result)| result.as_ref()),
+            is_autoscaled: self.store.is_autoscaled(key),
+            carries_traffic: app.summary.traffic.as_ref().is_some_and(|traffic| traffic.route.as_ref() == Some(key)),
+            ..Case::new(manifest, live, &self.schemas, &app.rendered.app)
+        }
+    }
+
+    pub(super) fn unreadable(&self, key: &Key) -> Option<Standing> {
+        let (reason, forbidden) = match self.store.coverage_of(key) {
+            Coverage::Complete => return None,
+            Coverage::Loading => (LOADING.to_owned(), false),
+            Coverage::Forbidden(reason) => (reason.clone(), true),
+            Coverage::Failed(reason) => (reason.clone(), false),
+        };
+        Some(Standing::Unreadable { reason, forbidden })
+    }
+
+    /// Every answer that takes no comparison.
+    fn standing_by_rule(&self, app: &App, manifest: &Manifest) -> Option<Standing> {
+        let (key, unreadable) = (manifest.key(), |reason| Some(Standing::Unreadable { reason, forbidden: false }));
+        let is_served = match self.catalog.find(key.group_kind(), manifest.object.api_version()) {
+            _ if self.catalog.all().is_empty() => return unreadable(LOADING.to_owned()),
+            Err(Unserved::Unknown(why)) => return unreadable(why),
+            Ok(resource) if !resource.watchable => return unreadable(format!("{} cannot be listed and watched", resource.plural)),
+            served => served.is_ok(),
+        };
+        if let Some(standing) = self.unreadable(key).filter(|_| is_served) {
+            return Some(standing);
+        }
+        if let claims @ [_, _, ..] = &self.desired.claims.get(key)?[..] {
+            let names: Vec<_> = claims.iter().map(|(app, _)| &*self.desired.apps[*app].rendered.app.id).collect();
+            return Some(Standing::Incomparable(format!("claimed by {}; take it out of one", names.join(" and "))));
+        }
+        if let Some(error) = &app.rendered.error {
+            return Some(Standing::Incomparable(error.clone()));
+        }
+        let (live, rules) = (self.store.get(key).filter(|_| is_served), &app.rendered.app.rules);
+        // The annotation counts only in the source: on the live object it would let a hand edit hide itself.
+        let exemption = drift::exemption(&manifest.object, rules);
+        let is_loading = !self.schemas.0.contains_key(manifest.object.api_version()) || self.awaits_autoscalers(key);
+        Some(match (live, &manifest.opaque, exemption) {
+            (_, _, Some(rule)) => Standing::Exempt(format!("not compared: {rule}")),
+            (_, Some(why), _) => Standing::Incomparable(why.clone()),
+            (None, ..) => Standing::Missing(if is_served { "not in the cluster" } else { "its kind is not installed" }),
+            _ if manifest.presence_only => Standing::Exempt("checked for presence only".to_owned()),
+            _ if is_loading => Standing::Incomparable(LOADING.to_owned()),
+            _ => return None,
+        })
+    }
+
+    fn awaits_autoscalers(&self, key: &Key) -> bool {
+        let kind = super::wants::autoscaler_kind();
+        let is_watched = super::wants::may_scale(key.group_kind()) && self.store.feeds.iter().any(|feed| feed.resource.kind == kind);
+        is_watched && !key.namespace().is_empty() && *self.store.coverage(&kind, key.namespace()) == Coverage::Loading
+    }
+
+    /// `None` for an object that no source names.
+    pub(super) fn standing(&mut self, key: &Key, now: Timestamp) -> Option<Standing> {
+        let (app, manifest) = self.desired.manifest(key)?;
+        if let Some(standing) = self.standing_by_rule(app, manifest) {
+            self.compared.remove(key);
+            return Some(standing);
+        }
+        let case = Case { explains: false, ..self.case(app, manifest, self.store.get(key)?) };
+        let known = self.compared.get(key);
+        if let Some(known) = known.filter(|known| known.live == *case.live && known.is_autoscaled == case.is_autoscaled) {
+            return Some(Standing::Compared(known.changes.clone()));
+        }
+        let mut changes: Vec<_> = drift::compare(case).changes.into_iter().map(|change| change.masked(key)).collect();
+        let failed = app.rendered.failed.iter().find(|object| object.key() == key).map(Object::value);
+        let earlier = self.shown.get(key).map(|shown| &shown.row.changes[..]).unwrap_or_default();
+        for change in &mut changes {
+            match earlier.iter().find(|one| one.is_same_difference(change)) {
+                Some(same) if same.blame.manager == change.blame.manager => change.blame = same.blame.clone(),
+                None if self.is_watching && known.is_some() => (change.blame.time, change.blame.precision) = (Some(now), Precision::Exact),
+                _ => {}
+            }
+            if let Some(release) = app.rendered.release.as_ref().filter(|_| failed.as_ref().is_some_and(|failed| change.path.get(failed) == change.live.as_ref())) {
+                change.blame.manager = Some(format!("helm, from failed revision {}", release.newest));
+            }
+        }
+        let was_tried = self.dry_runs.get(key).is_some_and(|(tried, _)| *tried == manifest.object);
+        let compared = Compared { live: case.live.clone(), is_autoscaled: case.is_autoscaled, changes: changes.clone() };
+        if !was_tried && changes.iter().any(|change| change.declared || change.in_atomic) {
+            self.suspects.insert(key.clone());
+        }
+        self.compared.insert(key.clone(), compared);
+        Some(Standing::Compared(changes))
+    }
+}

@@ -1,0 +1,94 @@
+//! The applications, indexed by the objects that they claim.
+
+use crate::health::Expressions;
+use crate::model::*;
+use std::collections::{BTreeSet, HashMap};
+use std::sync::Arc;
+
+pub struct App {
+    pub rendered: Arc<Rendered>,
+    pub stored: Option<StoredState>,
+    /// The state without its inventory.
+    pub summary: State,
+    pub copies: Vec<Entry>,
+    pub workloads: Vec<Key>,
+    pub deployed: HashMap<Key, Object>,
+    pub health_rules: Expressions,
+}
+
+/// An object that an application once deployed, or a copy that its rollout made.
+#[derive(PartialEq)]
+pub struct Remnant {
+    pub app: usize,
+    pub uid: Option<String>,
+    pub variant: Option<Variant>,
+}
+
+#[derive(Default)]
+pub struct Desired {
+    pub apps: Vec<App>,
+    /// The places of an object's manifests: application, then index.
+    pub claims: HashMap<Key, Vec<(usize, usize)>>,
+    pub remnants: HashMap<Key, Remnant>,
+    pub versions: BTreeSet<(GroupKind, String)>,
+}
+
+impl Desired {
+    pub fn new(apps: &[Arc<Rendered>], states: &[StoredState], recorded: &HashMap<AppId, Arc<Bundle>>) -> Self {
+        let mut desired = Self::default();
+        for (at, rendered) in apps.iter().enumerate() {
+            for (index, manifest) in rendered.manifests.iter().enumerate() {
+                desired.claims.entry(manifest.key().clone()).or_default().push((at, index));
+                desired.versions.insert((manifest.key().group_kind().clone(), manifest.object.api_version().to_owned()));
+            }
+        }
+        for (at, rendered) in apps.iter().enumerate() {
+            let stored = rendered.state_among(states).cloned();
+            let mut summary = stored.as_ref().map(|stored| stored.state.clone()).unwrap_or_default();
+            let inventory = std::mem::take(&mut summary.inventory);
+            let foreign = rendered.app.foreign_inventory.iter().map(|key| Entry { key: key.clone(), uid: None, variant: None });
+            // Only a whole, good render shows that something has left the source.
+            let is_whole = !rendered.app.partial && rendered.error.is_none();
+            for entry in foreign.chain(inventory.iter().cloned()).filter(|entry| is_whole || entry.variant.is_some()) {
+                if !desired.claims.contains_key(&entry.key) {
+                    desired.remnants.insert(entry.key, Remnant { app: at, uid: entry.uid, variant: entry.variant });
+                }
+            }
+            let recorded = recorded.get(&rendered.app.id).into_iter().flat_map(|bundle| &bundle.manifests).map(|one| &one.object);
+            desired.apps.push(App {
+                deployed: rendered.deployed.iter().chain(recorded).map(|object| (object.key().clone(), object.clone())).collect(),
+                copies: inventory.into_iter().filter(|entry| entry.variant.is_some()).collect(),
+                workloads: rendered.manifests.iter().map(Manifest::key).filter(|key| rendered.app.delivery.is_workload(key)).cloned().collect(),
+                health_rules: Expressions::new(&rendered.app.rules.health),
+                rendered: rendered.clone(),
+                stored,
+                summary,
+            });
+        }
+        desired
+    }
+
+    pub fn keys(&self) -> impl Iterator<Item = &Key> {
+        self.claims.keys().chain(self.remnants.keys())
+    }
+
+    pub fn manifest(&self, key: &Key) -> Option<(&App, &Manifest)> {
+        let (app, index) = *self.claims.get(key)?.first()?;
+        Some((&self.apps[app], &self.apps[app].rendered.manifests[index]))
+    }
+
+    pub fn app_of(&self, key: &Key) -> Option<&App> {
+        self.manifest(key).map(|(app, _)| app).or_else(|| Some(&self.apps[self.remnants.get(key)?.app]))
+    }
+
+    /// Whether an object's row would be the same under both.
+    pub fn agrees_on(&self, key: &Key, other: &Self) -> bool {
+        fn facts<'a>(desired: &'a Desired, key: &Key) -> Option<impl PartialEq + use<'a>> {
+            let (app, manifest) = desired.manifest(key)?;
+            let Rendered { app: own, error, release, .. } = &*app.rendered;
+            let settings = (&own.id, &own.rules, &own.delivery.variant_key, error, release);
+            Some((manifest, desired.claims.get(key)?.len(), settings, app.deployed.get(key), &app.summary.traffic))
+        }
+        facts(self, key).is_some_and(|own| Some(own) == facts(other, key))
+    }
+}

@@ -1,0 +1,257 @@
+//! Joins desired and live state, one event at a time, into rows and the timeline.
+
+mod compare;
+mod desired;
+mod detail;
+mod evaluate;
+mod history;
+mod saved;
+mod store;
+#[cfg(test)]
+mod tests;
+mod variants;
+mod wants;
+
+use crate::health::{Expressions, Verdict};
+use crate::model::*;
+use compare::Compared;
+use desired::Desired;
+use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::sync::Arc;
+use store::{Store, Topic};
+use wants::Demands;
+
+/// What the tree is for.
+#[derive(Clone, Default)]
+pub struct Outlook {
+    /// Where objects of no application are shown.
+    pub unmanaged: Option<Scope>,
+    /// Narrows those objects.
+    pub selector: Selector,
+    pub rules: Arc<Rules>,
+    /// Read pods only where they may explain a failure.
+    pub is_frugal: bool,
+}
+
+struct Shown {
+    row: Arc<Row>,
+    verdict: Verdict,
+}
+
+#[derive(Default)]
+pub struct Tree {
+    outlook: Outlook,
+    catalog: Arc<Catalog>,
+    schemas: Schemas,
+    desired: Desired,
+    store: Store,
+    shown: HashMap<Key, Shown>,
+    compared: HashMap<Key, Compared>,
+    /// For each manifest that was tried, what the server made of it.
+    dry_runs: HashMap<Key, (Object, Option<Object>)>,
+    suspects: HashSet<Key>,
+    prints_status: HashMap<GroupKind, Option<bool>>,
+    unmanaged_rules: Expressions,
+    dirty: HashSet<Key>,
+    /// The rows to evaluate again when something that they asked about changes.
+    dependants: HashMap<Topic, HashSet<Key>>,
+    removals_since_sweep: usize,
+    timers: BTreeMap<Timestamp, HashSet<Key>>,
+    demands: Demands,
+    wants_changed: bool,
+    /// Changes are happening now, as opposed to being found.
+    pub is_watching: bool,
+    moments: Vec<Moment>,
+}
+
+impl Tree {
+    pub fn new(outlook: Outlook) -> Self {
+        Self { unmanaged_rules: Expressions::new(&outlook.rules.health), outlook, wants_changed: true, ..Self::default() }
+    }
+
+    pub fn catalog(&self) -> &Arc<Catalog> {
+        &self.catalog
+    }
+
+    pub fn schemas(&self) -> &Schemas {
+        &self.schemas
+    }
+
+    pub fn apps(&self) -> impl Iterator<Item = &Arc<Rendered>> {
+        self.desired.apps.iter().map(|app| &app.rendered)
+    }
+
+    pub fn object(&self, key: &Key) -> Option<&Object> {
+        self.store.get(key)
+    }
+
+    pub fn row(&self, key: &Key) -> Option<&Arc<Row>> {
+        self.shown.get(key).map(|shown| &shown.row)
+    }
+
+    pub fn set_catalog(&mut self, catalog: Arc<Catalog>) {
+        if self.catalog != catalog {
+            self.catalog = catalog;
+            self.reconsider(|_| true);
+        }
+    }
+
+    pub fn add_schemas(&mut self, schemas: Schemas) {
+        let groups: Vec<_> = schemas.0.keys().map(|version| group_of(version).to_owned()).collect();
+        self.schemas.0.extend(schemas.0);
+        self.reconsider(|key| groups.iter().any(|group| group == key.group()));
+    }
+
+    /// The API versions whose schema is needed, with a kind that it should describe.
+    pub fn schemas_wanted(&self) -> BTreeSet<(String, String)> {
+        let served = self.desired.versions.iter().filter(|(kind, version)| self.catalog.find(kind, version).is_ok());
+        served.map(|(kind, version)| (version.clone(), kind.kind.to_string())).collect()
+    }
+
+    /// Whether a kind that is wanted may yet come to be served.
+    pub fn awaits_kinds(&self) -> bool {
+        self.desired.versions.iter().any(|(kind, version)| self.catalog.find(kind, version).is_err())
+    }
+
+    /// `deployed` holds, for each application, its manifests as kdrift last deployed them.
+    pub fn set_desired(&mut self, apps: &[Arc<Rendered>], states: &[StoredState], deployed: &HashMap<AppId, Arc<Bundle>>) {
+        let old = std::mem::replace(&mut self.desired, Desired::new(apps, states, deployed));
+        let changed: HashSet<_> = old.keys().chain(self.desired.keys()).filter(|key| !self.desired.agrees_on(key, &old)).cloned().collect();
+        self.compared.retain(|key, _| !changed.contains(key));
+        self.dry_runs.retain(|key, _| self.desired.claims.contains_key(key));
+        self.dirty.extend(changed);
+        self.wants_changed = true;
+    }
+
+    fn reconsider(&mut self, is_affected: impl Fn(&Key) -> bool) {
+        self.compared.retain(|key, _| !is_affected(key));
+        self.dirty.extend(self.desired.keys().filter(|key| is_affected(key)).cloned());
+        self.wants_changed = true;
+    }
+
+    pub fn take(&mut self, feed: &Feed, event: FeedEvent, now: Timestamp) {
+        match event {
+            FeedEvent::Changed(object) => self.put(object, now),
+            FeedEvent::Deleted(key) => self.remove(&key, now),
+            FeedEvent::Listed(scope, objects) => {
+                let listed: HashSet<_> = objects.iter().map(|object| object.key().clone()).collect();
+                let is_gone = |key: &&Key| scope.contains(key.namespace()) && feed.carries(key) && !listed.contains(*key);
+                let gone: Vec<_> = self.store.keys_of(&feed.resource.kind).filter(is_gone).cloned().collect();
+                gone.iter().for_each(|key| self.remove(key, now));
+                objects.into_iter().for_each(|object| self.put(object, now));
+                self.cover(feed, &scope, Coverage::Complete);
+            }
+            FeedEvent::Unreadable(scope, coverage) => self.cover(feed, &scope, coverage),
+        }
+    }
+
+    fn cover(&mut self, feed: &Feed, scope: &Scope, coverage: Coverage) {
+        let is_lost = coverage != Coverage::Complete;
+        if self.store.cover(feed, scope, coverage) {
+            let kind = &feed.resource.kind;
+            self.dirty.extend(self.desired.keys().filter(|key| key.group_kind() == kind).cloned());
+            self.dirty.extend(self.store.keys_of(kind).filter(|key| is_lost || self.shown.contains_key(key)).cloned());
+            self.wake(Topic::kind(kind));
+        }
+    }
+
+    fn put(&mut self, object: Object, now: Timestamp) {
+        let old = self.store.get(object.key()).cloned();
+        if old.as_ref() != Some(&object) {
+            self.note_write(old.as_ref(), Some(&object), now);
+            old.iter().chain([&object]).for_each(|version| self.touch(version));
+            self.store.put(object);
+        }
+    }
+
+    fn remove(&mut self, key: &Key, now: Timestamp) {
+        if let Some(old) = self.store.remove(key) {
+            self.note_write(Some(&old), None, now);
+            self.touch(&old);
+        }
+    }
+
+    fn touch(&mut self, object: &Object) {
+        let key = object.key();
+        self.dirty.insert(key.clone());
+        if key.is("autoscaling", "HorizontalPodAutoscaler") {
+            self.dirty.insert(crate::drift::scale_target(object));
+        }
+        if !self.dependants.is_empty() {
+            Topic::all_of(object).chain([Topic::object(key)]).for_each(|topic| self.wake(topic));
+        }
+    }
+
+    fn wake(&mut self, topic: Topic) {
+        self.dirty.extend(self.dependants.remove(&topic).unwrap_or_default());
+    }
+
+    /// After a lost connection nothing is known until it has been listed again.
+    pub fn forget_coverage(&mut self) {
+        self.store.forget_coverage();
+    }
+
+    /// The manifests that look drifted in a way that a dry run might clear. Each is handed out once.
+    pub fn take_suspects(&mut self) -> Vec<Object> {
+        let suspects = std::mem::take(&mut self.suspects).into_iter();
+        let manifests: Vec<_> = suspects.filter_map(|key| Some(self.desired.manifest(&key)?.1.object.clone())).collect();
+        self.dry_runs.extend(manifests.iter().map(|manifest| (manifest.key().clone(), (manifest.clone(), None))));
+        manifests
+    }
+
+    pub fn set_dry_run(&mut self, manifest: Object, result: Object) {
+        let key = manifest.key().clone();
+        self.compared.remove(&key);
+        self.dirty.insert(key.clone());
+        self.dry_runs.insert(key, (manifest, Some(result)));
+    }
+
+    /// The custom kinds of which it matters whether they print a status. Each is handed out once.
+    pub fn take_status_questions(&mut self) -> Vec<Resource> {
+        let asked = std::mem::take(&mut self.demands.status_columns).into_iter();
+        let new: Vec<_> = asked.filter(|kind| !self.prints_status.contains_key(kind)).collect();
+        self.prints_status.extend(new.iter().map(|kind| (kind.clone(), None)));
+        new.iter().filter_map(|kind| self.catalog.preferred(kind).cloned()).collect()
+    }
+
+    pub fn set_prints_status(&mut self, kind: GroupKind, prints: Option<bool>) {
+        self.dirty.extend(self.store.keys_of(&kind).cloned());
+        self.prints_status.insert(kind, prints);
+    }
+
+    /// When the clock alone may next change a row.
+    pub fn next_timer(&self) -> Option<Timestamp> {
+        self.timers.keys().next().copied()
+    }
+
+    pub fn app_infos(&self, now: Timestamp) -> Vec<AppInfo> {
+        let info = |app: &desired::App| {
+            let rendered = &app.rendered;
+            AppInfo {
+                id: rendered.app.id.clone(),
+                name: rendered.app.name.clone(),
+                source: rendered.source_name.clone(),
+                folder: rendered.app.folder.clone(),
+                git: rendered.git.clone(),
+                release: rendered.release.clone(),
+                health: rendered.release.as_ref().and_then(|release| release.health(now)),
+                loading: false,
+                error: rendered.error.clone(),
+                notes: rendered.notes.clone(),
+                state: app.summary.clone(),
+                rollout: self.rollout_status(app),
+            }
+        };
+        let others = self.outlook.unmanaged.as_ref().map(|scope| AppInfo {
+            id: UNMANAGED.into(),
+            name: match scope {
+                _ if !self.desired.apps.is_empty() => "other objects".to_owned(),
+                Scope::In(namespaces) => Vec::from_iter(namespaces.iter().cloned()).join(", "),
+                Scope::Everywhere => "all namespaces".to_owned(),
+            },
+            source: UNMANAGED.to_owned(),
+            ..AppInfo::default()
+        });
+        self.desired.apps.iter().map(info).chain(others).collect()
+    }
+}

@@ -7,3 +7,5 @@ pub mod yaml;
 pub mod config;
 pub mod source;
 pub mod tree;
+pub mod executor;
+pub mod rollout;

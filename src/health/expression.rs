@@ -9,7 +9,7 @@ use std::sync::{Arc, LazyLock};
 
 static ENVIRONMENT: LazyLock<Arc<Env>> = LazyLock::new(|| {
     let mut environment = Env::stdlib().with_optional_support(true);
-    environment.add_extension(cel::extensions::strings);
+    environment.add_extension(cel::extensions::strings).expect("the standard library has no function of these names");
     Arc::new(environment)
 });
 

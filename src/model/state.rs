@@ -103,6 +103,9 @@ pub struct Rollout {
 }
 
 impl Rollout {
+    /// In a plan, the `waiting_since` that the executor replaces with the time at which it gets there.
+    pub const WHEN_REACHED: Timestamp = Timestamp::UNIX_EPOCH;
+
     pub fn is_pipeline(&self) -> bool {
         !self.stages.is_empty()
     }

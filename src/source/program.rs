@@ -33,7 +33,7 @@ pub fn run(command: &mut Command, input: &[u8]) -> Result<Vec<u8>, String> {
         // A program that does not read its input has no need of it.
         scope.spawn(move || stdin.map(|mut stdin| stdin.write_all(input)));
         scope.spawn(move || finished.send(child.wait_with_output()));
-        waiting.recv_timeout(TIME_LIMIT).inspect_err(|_| drop(kill_process_group(group, Signal::KILL)))
+        waiting.recv_timeout(TIME_LIMIT).map_err(|_| kill_process_group(group, Signal::KILL))
     });
     let output = output.map_err(|_| format!("{name} did not finish in {} s", TIME_LIMIT.as_secs()))?;
     let output = output.map_err(|error| format!("cannot run {name}: {error}"))?;

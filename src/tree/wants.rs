@@ -165,7 +165,7 @@ impl Tree {
         for resource in listable.filter(|one| !is_crowded || one.kind.is_built_in() || one.kind.group.ends_with("k8s.io")) {
             match &self.outlook.unmanaged {
                 Some(Scope::In(namespaces)) if resource.namespaced => places.extend(namespaces.iter().map(|name| (&resource.kind, name.as_str()))),
-                Some(Scope::Everywhere) => drop(places.insert((&resource.kind, ""))),
+                Some(Scope::Everywhere) => places.extend([(&resource.kind, "")]),
                 _ => {}
             }
         }
@@ -174,7 +174,7 @@ impl Tree {
             let want = wants.entry(kind.clone()).or_insert(Want { namespaces: Some(BTreeSet::new()), is_shown });
             want.is_shown |= is_shown;
             want.namespaces.take_if(|_| namespace.is_empty());
-            want.namespaces.iter_mut().for_each(|all| drop(all.insert(namespace.to_owned())));
+            want.namespaces.iter_mut().for_each(|all| all.extend([namespace.to_owned()]));
         };
         for (kind, namespace) in places {
             want(kind, namespace, true);

@@ -1,0 +1,282 @@
+//! A plan in the making, with the cluster and the record as they will be once its steps so far have run.
+
+use super::{Refusal, Situation};
+use crate::drift::{self, Case};
+use crate::model::*;
+use std::collections::{HashMap, HashSet};
+use std::sync::Arc;
+
+const USUAL_TIMEOUT_SECONDS: u64 = 300;
+const DEEDS_KEPT: usize = 30;
+
+#[derive(Clone)]
+pub struct Draft<'a> {
+    pub situation: &'a Situation,
+    pub request: &'a Request,
+    pub state: State,
+    pub plan: Plan,
+    /// `None` for an object that a step deletes.
+    planned: HashMap<Key, Option<Object>>,
+    new_bundles: Vec<(BundleId, Arc<Bundle>)>,
+    autoscaled: HashSet<Key>,
+    pub stage_timeout: Option<u64>,
+    /// A later step relies on health, so `--no-wait` cannot hold.
+    pub must_wait: bool,
+}
+
+/// Tells one checkout from another where there is no remote to go by.
+pub fn checkout_digest(app: &Application) -> String {
+    digest(app.checkout.repository.as_ref().unwrap_or(&app.checkout.root).as_os_str().as_encoded_bytes(), 10)
+}
+
+impl<'a> Draft<'a> {
+    pub fn unchecked(situation: &'a Situation, request: &'a Request) -> Self {
+        let app = &situation.rendered.app;
+        let autoscalers = situation.live.values().filter(|object| object.key().is("autoscaling", "HorizontalPodAutoscaler"));
+        let subject = match &request.only[..] {
+            [] => app.name.clone(),
+            [key] => format!("{}/{}", app.name, key.short()),
+            keys => format!("{} of {}", text::count(keys.len(), "object"), app.name),
+        };
+        let (context, user, from) = (situation.context.clone(), situation.user.clone(), situation.rendered.revision_label());
+        Self {
+            state: situation.stored.as_ref().map(|stored| stored.state.clone()).unwrap_or_default(),
+            plan: Plan { action: request.action.name(), app: app.id.clone(), subject, context, user, from, ..Plan::default() },
+            planned: HashMap::new(),
+            new_bundles: Vec::new(),
+            autoscaled: autoscalers.map(drift::scale_target).collect(),
+            stage_timeout: None,
+            must_wait: false,
+            situation,
+            request,
+        }
+    }
+
+    pub fn new(situation: &'a Situation, request: &'a Request) -> Result<Self, Refusal> {
+        let mut draft = Self::unchecked(situation, request);
+        let Rendered { app, error, release, placed_in, .. } = &*situation.rendered;
+        if let Some(error) = error.as_ref().filter(|_| request.action.reads_source()) {
+            return Err(error.clone());
+        }
+        if let Some(why) = &app.unwritable {
+            return Err(format!("{} cannot be written: {why}", app.name));
+        }
+        if let Some(release) = release.as_ref().filter(|release| release.is_busy()) {
+            return Err(format!("the release {} is {}; let Helm finish, or run helm rollback", release.name, release.status));
+        }
+        let is_plain_sync = matches!(request.action, Action::Sync | Action::Primary) && !request.prune;
+        if !request.record && !is_plain_sync {
+            return Err("--no-record keeps no state, so it allows only a sync or a primary rollout, and no prune".to_owned());
+        }
+        let State { path, remote, .. } = &draft.state;
+        let is_other_remote = remote.as_ref().zip(app.checkout.remote.as_ref()).is_some_and(|(theirs, ours)| theirs != ours);
+        if situation.stored.is_some() && (*path != app.path || is_other_remote) && !request.take_over {
+            let theirs = format!("{}{path}", remote.as_ref().map(|remote| format!("{remote} ")).unwrap_or_default());
+            return Err(format!("the state of {} was written from {theirs}; if this is the same application, add --take-over", app.id));
+        }
+        if situation.stored.is_none() || request.take_over {
+            (draft.state.identity, draft.state.path) = (app.id.to_string(), app.path.clone());
+            (draft.state.remote, draft.state.checkout) = (app.checkout.remote.clone(), checkout_digest(app));
+            draft.state.placed_in = placed_in.clone();
+        }
+        Ok(draft)
+    }
+
+    pub fn app(&self) -> &'a Application {
+        &self.situation.rendered.app
+    }
+
+    pub fn home(&self) -> String {
+        let Situation { stored, rendered, namespace, .. } = self.situation;
+        stored.as_ref().map_or_else(|| rendered.home(namespace), |stored| stored.home.clone())
+    }
+
+    /// Fails where absence cannot be told from a refusal.
+    pub fn live(&self, key: &Key) -> Result<Option<&Object>, Refusal> {
+        let covers = |(kind, scope, _): &&(GroupKind, Scope, String)| kind == key.group_kind() && scope.contains(key.namespace());
+        match (self.planned.get(key), self.situation.live.get(key)) {
+            (Some(planned), _) => Ok(planned.as_ref()),
+            (None, Some(live)) => Ok(Some(live)),
+            _ => self.situation.unreadable.iter().find(covers).map_or(Ok(None), |(_, _, why)| Err(format!("{}: {why}", key.long()))),
+        }
+    }
+
+    pub fn known(&self, key: &Key) -> Option<&Object> {
+        self.live(key).ok().flatten()
+    }
+
+    pub fn is_autoscaled(&self, key: &Key) -> bool {
+        self.autoscaled.contains(key)
+    }
+
+    pub fn case<'c>(&'c self, manifest: &'c Manifest, live: &'c Object) -> Case<'c> {
+        Case {
+            is_autoscaled: self.is_autoscaled(manifest.key()),
+            carries_traffic: self.state.traffic.as_ref().is_some_and(|traffic| traffic.route.as_ref() == Some(manifest.key())),
+            explains: false,
+            ..Case::new(manifest, live, &self.situation.schemas, self.app())
+        }
+    }
+
+    pub fn bundle(&self, id: &str) -> Result<Arc<Bundle>, Refusal> {
+        let new = self.new_bundles.iter().find(|(new, _)| new == id).map(|(_, bundle)| Ok(bundle.clone()));
+        new.or_else(|| self.situation.bundles.get(id).cloned()).unwrap_or_else(|| Err(format!("the stored manifests {id} are gone")))
+    }
+
+    /// The name of a bundle with this content, which is stored unless it is already.
+    pub fn keep_bundle(&mut self, mut bundle: Bundle) -> BundleId {
+        bundle.manifests.sort_by(|a, b| a.key().cmp(b.key()));
+        let is_same = |known: &Bundle| {
+            let values = |of: &Bundle| of.manifests.iter().map(|one| (one.key().clone(), one.object.value())).collect::<HashMap<_, _>>();
+            bundle.replaced.is_empty() && known.replaced.is_empty() && known.delivery == bundle.delivery && values(known) == values(&bundle)
+        };
+        let stored = self.situation.bundles.iter().filter_map(|(id, known)| Some((id, known.as_ref().ok()?)));
+        if let Some((id, _)) = stored.chain(self.new_bundles.iter().map(|(id, known)| (id, known))).find(|(_, known)| is_same(known)) {
+            return id.clone();
+        }
+        // Not a digest of the content: a viewer could test guesses of a Secret's value against that.
+        let id = digest(format!("{} {}", self.situation.seed, self.new_bundles.len()), 8);
+        self.new_bundles.push((id.clone(), Arc::new(bundle)));
+        id
+    }
+
+    pub fn deed(&self, commit: String) -> Deed {
+        Deed { action: self.request.action.name(), user: self.situation.user.clone(), time: self.situation.now, commit }
+    }
+
+    pub fn commit(&self) -> String {
+        let label = |git: &GitState| format!("{}{}", git.commit, if git.uncommitted { "+uncommitted" } else { "" });
+        self.situation.rendered.git.as_ref().map(label).unwrap_or_default()
+    }
+
+    pub fn warn(&mut self, warning: String) {
+        if !self.plan.warnings.contains(&warning) {
+            self.plan.warnings.push(warning);
+        }
+    }
+
+    pub fn write(&mut self, write: Write) {
+        let mut after = write.after.clone();
+        if let Some(before) = write.before.as_ref().filter(|_| write.mode != Mode::Recreate) {
+            *after.slot("metadata.managedFields") = before.managed_fields().into();
+        }
+        self.planned.insert(write.key.clone(), Some(after.into()));
+        self.plan.steps.push(Step::Write(Box::new(write)));
+    }
+
+    pub fn delete(&mut self, object: Object) {
+        self.planned.insert(object.key().clone(), None);
+        self.plan.steps.push(Step::Delete(object));
+    }
+
+    pub fn timeout_seconds(&self) -> u64 {
+        self.request.timeout_seconds.or(self.stage_timeout).unwrap_or(USUAL_TIMEOUT_SECONDS)
+    }
+
+    pub fn waits(&self) -> bool {
+        self.request.wait || self.must_wait
+    }
+
+    pub fn await_health(&mut self, keys: &[Key]) {
+        if self.waits() {
+            self.always_await(keys);
+        }
+    }
+
+    pub fn always_await(&mut self, keys: &[Key]) {
+        let live = keys.iter().filter_map(|key| Some((key.clone(), self.known(key)?.api_version().to_owned())));
+        let objects: Vec<_> = live.collect::<std::collections::BTreeSet<_>>().into_iter().collect();
+        if !objects.is_empty() {
+            self.plan.steps.push(Step::Await { objects, timeout_seconds: self.timeout_seconds() });
+        }
+    }
+
+    /// Records the state as it is now, unless it is recorded already.
+    pub fn save(&mut self) {
+        let saved = self.plan.steps.iter().rev().find_map(|step| if let Step::Save(state) = step { Some(&**state) } else { None });
+        let is_new = saved.or(self.situation.stored.as_ref().map(|stored| &stored.state)) != Some(&self.state);
+        if self.request.record && is_new {
+            self.plan.steps.push(Step::Save(Box::new(self.state.clone())));
+        }
+    }
+
+    /// Notes that these objects are the application's, before they are written.
+    pub fn enter(&mut self, keys: impl IntoIterator<Item = Key>, variant: Option<Variant>) {
+        let mut entries: std::collections::BTreeMap<_, _> = std::mem::take(&mut self.state.inventory).into_iter().map(|one| (one.key.clone(), one)).collect();
+        for key in keys {
+            let is_recreated = self.request.recreate.contains(&key);
+            let uid = self.known(&key).map(|live| live.uid().to_owned()).filter(|uid| !uid.is_empty() && !is_recreated);
+            entries.insert(key.clone(), Entry { key, uid, variant });
+        }
+        self.state.inventory = entries.into_values().collect();
+    }
+
+    fn replaced(&self) -> Vec<Replaced> {
+        let mut replaced: Vec<Replaced> = Vec::new();
+        for (order, step) in self.plan.steps.iter().enumerate() {
+            let (key, after, sent) = match step {
+                Step::Write(write) => (&write.key, Some(without_bookkeeping(write.after.clone())), Some(write.body.clone())),
+                Step::Delete(object) => (object.key(), None, None),
+                _ => continue,
+            };
+            let before = self.situation.live.get(key).map(|live| without_bookkeeping(live.value()));
+            replaced.retain(|earlier| earlier.key != *key);
+            replaced.push(Replaced { order, key: key.clone(), before, after, sent });
+        }
+        replaced
+    }
+
+    /// Adds the way back, and the record of the action, to every state that the plan saves.
+    fn remember(&mut self) {
+        let found = self.situation.stored.as_ref().map(|stored| stored.state.clone()).unwrap_or_default();
+        let replaced = self.replaced();
+        let has_effect = !replaced.is_empty();
+        let undo = has_effect.then(|| Undo {
+            action: self.request.action.name(),
+            bundle: self.keep_bundle(Bundle { replaced, ..Bundle::default() }),
+            revision: found.current().map(|revision| revision.number),
+            copies: found.inventory.iter().filter(|entry| entry.variant.is_some()).cloned().collect(),
+            rollout: found.rollout.clone(),
+            traffic: found.traffic.clone(),
+        });
+        let is_own = |revision: &Revision| found.revision(revision.number).is_none() && revision.deed.action != super::revisions::AS_FOUND;
+        let deed = (has_effect && !self.state.revisions.iter().any(is_own)).then(|| Deed { action: self.request.words(), ..self.deed(self.commit()) });
+        let first_effect = self.plan.steps.iter().position(|step| step.effect().is_some());
+        if first_effect.is_some_and(|at| !self.plan.steps[..at].iter().any(|step| matches!(step, Step::Save(_)))) {
+            let State { identity, path, remote, checkout, placed_in, .. } = self.state.clone();
+            self.plan.steps.insert(0, Step::Save(Box::new(State { identity, path, remote, checkout, placed_in, ..found })));
+        }
+        for state in self.plan.steps.iter_mut().filter_map(|step| if let Step::Save(state) = step { Some(state) } else { None }) {
+            state.undo = undo.clone().or(state.undo.take());
+            state.deeds.extend(deed.clone());
+            state.deeds.drain(..state.deeds.len().saturating_sub(DEEDS_KEPT));
+        }
+    }
+
+    pub fn finish(mut self) -> Plan {
+        if self.request.record && self.request.action != Action::Heal {
+            if self.situation.stored.is_some() || !self.plan.steps.is_empty() {
+                self.save();
+            }
+            self.remember();
+        }
+        if self.plan.steps.iter().all(|step| matches!(step, Step::Stage(_))) {
+            self.plan.steps.clear();
+        }
+        self.add_warnings();
+        if self.request.record && !self.plan.steps.is_empty() {
+            let home = Key::core("Namespace", "", &self.home());
+            if self.live(&home) == Ok(None) {
+                let body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": home.name()}});
+                self.plan.steps.insert(0, Step::Write(Box::new(Write::create(body, "kdrift"))));
+            }
+            let found = self.situation.stored.clone().unwrap_or_else(|| {
+                StoredState { home: self.home(), resource_version: None, state: State { identity: self.state.identity.clone(), ..State::default() } }
+            });
+            let is_used = |id: &str| self.plan.steps.iter().any(|step| matches!(step, Step::Save(state) if state.uses(id)));
+            let bundles = self.new_bundles.iter().filter(|(id, _)| is_used(id)).map(|(id, bundle)| (id.clone(), (**bundle).clone()));
+            self.plan.ledger = Some(Ledger { found, bundles: bundles.collect() });
+        }
+        self.plan
+    }
+}

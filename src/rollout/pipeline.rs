@@ -1,0 +1,146 @@
+//! Runs a pipeline from approval to approval.
+
+use super::draft::Draft;
+use super::{Refusal, copies};
+use crate::model::*;
+
+impl Draft<'_> {
+    pub fn deploy(&mut self, choice: Option<bool>) -> Result<(), Refusal> {
+        if let Some(rollout) = &self.state.rollout {
+            return match rollout.stages.get(rollout.position).map(String::as_str) {
+                Some(stage) if stage != "approval" => self.run_stages(),
+                _ => Err(format!("a {}; run `kdrift promote` to go on, or `kdrift rollback`", rollout.describe().replace("rollout under", "rollout is under"))),
+            };
+        }
+        let chosen = self.strategy(&self.situation.commit_message);
+        let reason = if choice.is_some() { "it was asked for" } else { &chosen.reason };
+        if !choice.unwrap_or(chosen.uses_pipeline) {
+            self.plan.notes.push(format!("Quick sync, as {reason}."));
+            let prune = self.request.prune || self.app().delivery.quick_sync.prune && self.request.record;
+            self.sync_by_hand(&PrimaryOptions { prune, ..self.quick_sync() })?;
+            self.plan.rolls_back = self.app().delivery.auto_rollback && self.state.last_good().is_some();
+            return Ok(());
+        }
+        if self.is_partial() {
+            return Err("a pipeline deploys the whole application; give its folder, with no --only or -l".to_owned());
+        }
+        let mut target = self.source();
+        target.delivery.stages.retain(|stage| !self.is_skipped(stage));
+        if target.delivery.stages.is_empty() {
+            return Err(format!("{} has no pipeline stage to run; add a pipeline, or run `kdrift sync`", self.app().name));
+        }
+        let labels: Vec<_> = target.delivery.stages.iter().map(|stage| stage.work.label()).collect();
+        self.plan.notes.push(format!("Pipeline, as {reason}: {}.", labels.join(" → ")));
+        self.begin(target, labels);
+        self.validate()?;
+        self.run_stages()
+    }
+
+    fn is_skipped(&self, stage: &Stage) -> bool {
+        let mut globs = globset::GlobSetBuilder::new();
+        let patterns = stage.skip_on_paths.iter().filter_map(|path| globset::GlobBuilder::new(path).literal_separator(true).build().ok());
+        let globs = patterns.fold(&mut globs, |all, glob| all.add(glob)).build().unwrap_or_default();
+        let only_those = self.situation.changed_files.as_ref().is_some_and(|files| !files.is_empty() && files.iter().all(|file| globs.is_match(file)));
+        only_those || stage.skip_on_prefixes.iter().any(|prefix| self.situation.commit_message.starts_with(prefix))
+    }
+
+    /// Plans every stage on a copy of this draft, so that a bad one is found before the first write.
+    fn validate(&self) -> Result<(), Refusal> {
+        let mut trial = self.clone();
+        while trial.state.rollout.is_some() {
+            trial.run_stages()?;
+            trial.advance();
+        }
+        Ok(())
+    }
+
+    fn advance(&mut self) {
+        self.state.rollout.iter_mut().for_each(|rollout| (rollout.position, rollout.waiting_since) = (rollout.position + 1, None));
+    }
+
+    pub fn promote(&mut self) -> Result<(), Refusal> {
+        let rollout = self.state.rollout.clone();
+        let is_awaiting = rollout.as_ref().is_none_or(|rollout| rollout.stages.get(rollout.position).is_none_or(|stage| stage == "approval"));
+        for key in self.copied_workloads(Variant::Canary).iter().filter(|_| is_awaiting) {
+            if let Some(verdict) = self.known(key).map(|live| self.own_health(live)).filter(|verdict| verdict.health != Health::Healthy) {
+                return Err(format!("the canary {key} is not healthy ({}); wait for it, or run `kdrift rollback`", verdict.reason));
+            }
+        }
+        let Some(rollout) = rollout.filter(Rollout::is_pipeline) else { return self.promote_by_hand() };
+        if let Some(Work::Approval { timeout_seconds, .. }) = self.bundle(&rollout.target)?.delivery.stages.get(rollout.position).map(|stage| &stage.work) {
+            if rollout.waiting_since.is_some_and(|since| after(since, *timeout_seconds as i64) < self.situation.now) {
+                return Err(format!("the approval timed out after {}; run `kdrift rollback`, then deploy again", brief_duration(*timeout_seconds as i64)));
+            }
+            self.advance();
+        }
+        self.run_stages()
+    }
+
+    /// From the rollout's position to the next approval, or to the end.
+    fn run_stages(&mut self) -> Result<(), Refusal> {
+        let target = self.target()?;
+        (self.must_wait, self.plan.rolls_back) = (true, target.delivery.auto_rollback);
+        let start = self.state.rollout.as_ref().map_or(0, |rollout| rollout.position);
+        for (at, stage) in target.delivery.stages.iter().enumerate().skip(start) {
+            self.plan.steps.push(Step::Stage(format!("{}/{} {}", at + 1, target.delivery.stages.len(), stage.work.label())));
+            self.stage_timeout = stage.timeout_seconds;
+            let since = self.state.rollout.as_mut().filter(|_| matches!(stage.work, Work::Wait { .. } | Work::Approval { .. }));
+            let since = since.map(|rollout| *rollout.waiting_since.get_or_insert(Rollout::WHEN_REACHED));
+            self.save();
+            if let Work::Approval { note, .. } = &stage.work {
+                self.plan.notes.push(format!("Stops for approval at stage {}; `kdrift promote` goes on. {note}", at + 1).trim_end().to_owned());
+                return Ok(());
+            }
+            self.run_stage(&stage.work, &target, since).map_err(|why| format!("stage {} ({}): {why}", at + 1, stage.work.label()))?;
+            self.advance();
+        }
+        self.state.rollout = None;
+        Ok(())
+    }
+
+    fn run_stage(&mut self, work: &Work, target: &Bundle, since: Option<Timestamp>) -> Result<(), Refusal> {
+        match work {
+            Work::Sync(options) => self.sync(target, options)?,
+            Work::Primary(options) => {
+                self.check_selectors(target, options)?;
+                self.roll_out(target, options, false)?;
+            }
+            Work::Copy(variant, options) => self.copy_stage(*variant, options)?,
+            Work::Clean(variant) => {
+                let bundle = self.primary_bundle()?;
+                self.clean(&[*variant], &bundle)?;
+            }
+            Work::Traffic(split) => self.move_traffic(*split, target)?,
+            Work::Wait { seconds } => {
+                let waited = since.filter(|since| *since != Rollout::WHEN_REACHED).map_or(0, |since| self.situation.now.as_second() - since.as_second());
+                self.plan.steps.push(Step::Pause { seconds: seconds.saturating_sub(waited.max(0) as u64) });
+            }
+            Work::Script(script) if !self.request.allow_scripts => {
+                return Err(format!("it runs a script on this machine; read it, and add --allow-scripts:\n{}", script.run));
+            }
+            Work::Script(script) => self.script(script.clone()),
+            Work::Unsupported(why) => return Err(why.clone()),
+            Work::Approval { .. } => {}
+        }
+        Ok(())
+    }
+
+    pub fn script(&mut self, script: Script) {
+        self.plan.steps.push(Step::Script { script, folder: self.app().folder.clone(), timeout_seconds: self.timeout_seconds() });
+    }
+
+    /// A Service that selects by variant finds primary's pods only if they carry the label.
+    fn check_selectors(&self, target: &Bundle, options: &PrimaryOptions) -> Result<(), Refusal> {
+        let (name, primary) = (&target.delivery.variant_key, target.delivery.value_of(Variant::Primary));
+        let routes = target.delivery.stages.iter().any(|stage| matches!(stage.work, Work::Traffic(_)));
+        let lacks_it = |workload: &&Manifest| {
+            let value = workload.object.value();
+            ["spec.selector.matchLabels", "spec.template.metadata.labels"].iter().any(|labels| value.at(labels)[name] != primary)
+        };
+        let matters = routes && !options.add_variant_to_selector && matches!(self.route(target)?, Some((Method::PodSelector, _)));
+        match copies::workloads(target).find(lacks_it).filter(|_| matters) {
+            Some(workload) => Err(format!("{} lacks {name}: {primary} in its selector and pod labels; add it, or set addVariantLabelToSelector", workload.key())),
+            None => Ok(()),
+        }
+    }
+}

@@ -9,3 +9,4 @@ pub mod source;
 pub mod tree;
 pub mod executor;
 pub mod rollout;
+pub mod engine;

@@ -62,9 +62,9 @@ impl Guard {
     }
 
     /// The rollback that a confirmed plan promised in case it failed. It may destroy nothing precious.
-    pub fn approve_rollback(&self, promised: bool, plan: Plan) -> Result<Approved, String> {
+    pub fn approve_rollback(&self, plan: Plan) -> Result<Approved, String> {
         self.check_writable(&plan.context)?;
-        if promised && plan.precious().is_empty() { Ok(Approved(plan)) } else { Err("that rollback was not confirmed".to_owned()) }
+        if plan.precious().is_empty() { Ok(Approved(plan)) } else { Err("that rollback was not confirmed".to_owned()) }
     }
 }
 

@@ -52,6 +52,11 @@ impl Cluster {
         Ok(Catalog::new(resources, broken))
     }
 
+    /// Such as `v1.34.3`.
+    pub async fn version(&self) -> Option<String> {
+        self.read("/version", JSON).await.ok()?["gitVersion"].as_str().map(str::to_owned)
+    }
+
     /// The schemas of these API versions. One that cannot be had is left out.
     pub async fn schemas(&self, api_versions: &BTreeSet<String>) -> Result<Schemas, ApiError> {
         let index = match self.read("/openapi/v3", JSON).await {

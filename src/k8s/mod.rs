@@ -14,4 +14,4 @@ pub use client::Cluster;
 pub use error::ApiError;
 pub use feed::{Freshness, Listener};
 pub use objects::Sending;
-pub use target::{Access, Target, contexts, portable_kubeconfig};
+pub use target::{Access, Target, contexts, portable_kubeconfig, workload_kubeconfig};

@@ -119,3 +119,20 @@ async fn from_kubeconfig(all: Kubeconfig, context: Option<&str>) -> Result<(Stri
     let config = config.with_context(|| format!("cannot use the context {name}"))?;
     Ok((name, config))
 }
+
+/// The kubeconfig that Cluster API keeps for a workload cluster.
+pub async fn workload_kubeconfig(management: &super::Cluster, namespace: &str, name: &str) -> Result<Vec<u8>, String> {
+    use crate::model::{Key, Resource};
+    let key = Key::core("Secret", namespace, &format!("{name}-kubeconfig"));
+    let found = management.get(&Resource::known("v1", "Secret"), &key).await.map_err(|error| error.to_string())?;
+    let bytes = secret::decode(found.ok_or_else(|| format!("{} does not exist yet", key.long()))?.value().text("data.value")).unwrap_or_default();
+    let config = crate::yaml::first_document(&bytes);
+    // Whoever can write that Secret must not get to run programs, or read files, on this machine.
+    let local = ["exec", "auth-provider", "tokenFile", "client-certificate", "client-key"];
+    let users = config.items("users").iter().flat_map(|user| user.entries("user"));
+    match users.map(|(field, _)| field).find(|field| local.iter().any(|one| one.eq_ignore_ascii_case(field))) {
+        Some(field) => Err(format!("the kubeconfig in {} uses `{field}`, which acts on this machine; read it with kubectl if you trust it", key.long())),
+        None if config.items("clusters").is_empty() => Err(format!("{} holds no kubeconfig", key.long())),
+        None => Ok(crate::yaml::to_yaml(&config).into_bytes()),
+    }
+}

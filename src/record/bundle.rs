@@ -47,3 +47,8 @@ pub fn from_secrets(home: &str, secrets: &BTreeMap<String, Vec<Value>>) -> Resul
     whole.replaced.sort_by_key(|replaced| replaced.order);
     Ok(whole)
 }
+
+/// The field selector for Secrets that leaves out these and Helm's, which are large and never desired.
+pub fn without_records() -> String {
+    format!("type!=helm.sh/release.v1,type!={SECRET_TYPE}")
+}

@@ -15,7 +15,7 @@ fn deployer(live: &Object) -> Option<&'static str> {
 
 impl Draft<'_> {
     pub fn add_warnings(&mut self) {
-        let mut found = Vec::new();
+        let (mut found, mut told) = (Vec::new(), Vec::new());
         let is_primary = |key: &Key| self.situation.rendered.manifests.iter().any(|manifest| manifest.key() == key);
         let updates: Vec<_> = self.plan.writes().filter_map(|write| Some((write, self.situation.live.get(&write.key)?))).collect();
         let edits = updates.iter().flat_map(|(write, _)| &write.changes).filter(|change| change.cause == Cause::Live).count();
@@ -33,10 +33,11 @@ impl Draft<'_> {
                 found.push(format!("The capacity of {name} falls from {} to {}.", before.replicas(), write.after.replicas()));
             }
             if self.is_autoscaled(&write.key) {
-                self.plan.notes.push(format!("An autoscaler sets the replicas of {name}; they stay as they are."));
+                told.push(format!("An autoscaler sets the replicas of {name}; they stay as they are."));
             }
             found.extend(deployer(live).map(|tool| format!("{tool} manages this, and will undo whatever differs from its own source.")));
         }
+        self.plan.notes.extend(told);
         let Rendered { git, release, notes, .. } = &*self.situation.rendered;
         if self.request.action.reads_source() && self.plan.writes().next().is_some() {
             found.extend(git.as_ref().filter(|git| git.uncommitted).map(|_| "The source has uncommitted changes.".to_owned()));

@@ -37,6 +37,7 @@ impl Tree {
 
     pub(super) fn unreadable(&self, key: &Key) -> Option<Standing> {
         let (reason, forbidden) = match self.store.coverage_of(key) {
+            _ if self.outlook.is_excerpt => (self.store.get(key).is_none().then(|| "not in the file".to_owned())?, false),
             Coverage::Complete => return None,
             Coverage::Loading => (LOADING.to_owned(), false),
             Coverage::Forbidden(reason) => (reason.clone(), true),
@@ -54,7 +55,7 @@ impl Tree {
             Ok(resource) if !resource.watchable => return unreadable(format!("{} cannot be listed and watched", resource.plural)),
             served => served.is_ok(),
         };
-        if let Some(standing) = self.unreadable(key).filter(|_| is_served) {
+        if let Some(standing) = self.unreadable(key).filter(|_| is_served || self.outlook.is_excerpt) {
             return Some(standing);
         }
         if let claims @ [_, _, ..] = &self.desired.claims.get(key)?[..] {

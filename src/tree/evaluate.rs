@@ -70,7 +70,7 @@ impl Tree {
             return self.place(owner.key(), below + 1).map(|(_, depth)| (Place::Under(owner.key().clone()), depth + 1));
         }
         let is_in_view = self.outlook.unmanaged.as_ref()?.contains(key.namespace()) && self.outlook.selector.matches(object);
-        (is_in_view && wants::is_listed_unmanaged(key.group_kind(), key.namespace().is_empty())).then(|| (Place::Apps(vec![UNMANAGED.into()]), 0))
+        (is_in_view && (self.outlook.is_excerpt || wants::is_listed_unmanaged(key.group_kind(), key.namespace().is_empty()))).then(|| (Place::Apps(vec![UNMANAGED.into()]), 0))
     }
 
     /// The object at the top of the branch that `key` is in.

@@ -31,6 +31,8 @@ pub struct Outlook {
     pub rules: Arc<Rules>,
     /// Read pods only where they may explain a failure.
     pub is_frugal: bool,
+    /// The objects are a part of a cluster, so that what is not among them may still exist.
+    pub is_excerpt: bool,
 }
 
 struct Shown {
@@ -67,6 +69,10 @@ pub struct Tree {
 impl Tree {
     pub fn new(outlook: Outlook) -> Self {
         Self { unmanaged_rules: Expressions::new(&outlook.rules.health), outlook, wants_changed: true, ..Self::default() }
+    }
+
+    pub fn outlook(&self) -> &Outlook {
+        &self.outlook
     }
 
     pub fn catalog(&self) -> &Arc<Catalog> {

@@ -108,7 +108,7 @@ impl<'a> Asker<'a> {
 
     fn knows(&self, topic: Topic, kind: &GroupKind, namespace: &str) -> bool {
         let (topics, demands) = &mut *self.noted.borrow_mut();
-        let is_known = *self.tree.store.coverage(kind, namespace) == Coverage::Complete;
+        let is_known = !self.tree.outlook.is_excerpt && *self.tree.store.coverage(kind, namespace) == Coverage::Complete;
         topics.push(if is_known { topic } else { Topic::kind(kind) });
         if !is_known {
             demands.shelves.insert((kind.clone(), namespace.to_owned()));
@@ -208,7 +208,7 @@ impl Tree {
         let is_sampled = self.outlook.is_frugal && !want.is_shown && (kind.is("", "Pod") || kind.is("apps", "ReplicaSet"));
         let feed = |(at, resource): (usize, &Resource)| Feed {
             selectors: if is_sampled { self.demands.selectors() } else { Vec::new() },
-            field_selector: if kind.is("", "Secret") { format!("type!=helm.sh/release.v1,type!={}", crate::record::bundle::SECRET_TYPE) } else { String::new() },
+            field_selector: if kind.is("", "Secret") { crate::record::bundle::without_records() } else { String::new() },
             metadata_only: !want.is_shown && needs_only_names,
             abridge_pods: !is_desired,
             pinned: pinned.clone(),

@@ -1,0 +1,122 @@
+//! Repairs drift as it arrives, and backs off from a fight.
+
+use super::{Consent, Engine, Interrupt, Order};
+use crate::executor::lease::Lease;
+use crate::model::*;
+use std::collections::{BTreeMap, HashMap};
+use std::time::Duration;
+use tokio::sync::mpsc;
+use tokio::time::Instant;
+
+/// An object that needs more repairs than this, each soon after the last, has another writer.
+const PATIENCE: u32 = 4;
+const SOON: Duration = Duration::from_secs(60);
+const LONGEST_PAUSE: Duration = Duration::from_secs(300);
+
+type Patient = (Context, AppId, Key);
+
+pub struct Healer {
+    pub engine: Engine,
+    pub consent: Consent,
+    /// Whether to act only while holding the namespace's healer Lease.
+    pub elects: bool,
+    pub say: Box<dyn Fn(String) + Send + Sync>,
+}
+
+#[derive(Default)]
+struct Ward {
+    due: BTreeMap<Patient, Instant>,
+    /// How often in a row each was tried, and the earliest time for the next.
+    attempts: HashMap<Patient, (u32, Instant)>,
+    last_said: HashMap<Patient, String>,
+    lease: Option<Lease>,
+}
+
+impl Healer {
+    /// The rows that healing may apply to, after `update` has reached `board`.
+    pub fn patients(board: &Board, context: &Context, changed: Option<&[Key]>) -> Vec<Patient> {
+        let Some(cluster) = board.clusters.get(context).filter(|cluster| cluster.link == Link::Live) else { return Vec::new() };
+        let rows: Vec<_> = changed.map_or_else(|| cluster.rows.values().collect(), |keys| keys.iter().filter_map(|key| cluster.rows.get(key)).collect());
+        let patient = |row: &std::sync::Arc<Row>| match (&row.place, row.sync) {
+            (Place::Apps(apps), Some(SyncState::Drifted | SyncState::Missing)) => Some((context.clone(), apps.first()?.clone(), row.key.clone())),
+            _ => None,
+        };
+        rows.into_iter().filter_map(patient).collect()
+    }
+
+    pub async fn run(self, mut arrivals: mpsc::UnboundedReceiver<Patient>) {
+        let mut ward = Ward::default();
+        loop {
+            let next = ward.due.values().min().copied().unwrap_or_else(|| Instant::now() + Duration::from_secs(86_400));
+            match tokio::time::timeout_at(next, arrivals.recv()).await {
+                Ok(None) => return,
+                Ok(Some(patient)) => {
+                    let earliest = ward.attempts.get(&patient).map_or(Instant::now(), |(_, earliest)| *earliest);
+                    ward.due.insert(patient, earliest);
+                }
+                Err(_) => {
+                    let Some(patient) = ward.due.iter().find(|(_, due)| **due <= Instant::now()).map(|(patient, _)| patient.clone()) else { continue };
+                    ward.due.remove(&patient);
+                    self.treat(patient, &mut ward).await;
+                }
+            }
+        }
+    }
+
+    async fn treat(&self, patient: Patient, ward: &mut Ward) {
+        ward.attempts.retain(|_, (_, earliest)| *earliest + SOON > Instant::now());
+        let count = ward.attempts.get(&patient).map_or(1, |(count, _)| count + 1);
+        let pause = count.checked_sub(PATIENCE).map_or(Duration::ZERO, |over| Duration::from_secs(2 << over.min(10)).min(LONGEST_PAUSE));
+        let name = patient.2.long();
+        let said = match self.lead(&patient.0, ward).await.map(|()| self.heal(&patient)) {
+            Err(why) => {
+                ward.due.insert(patient.clone(), Instant::now() + Duration::from_secs(10));
+                why
+            }
+            Ok(healing) => match healing.await {
+                Ok(Err(left)) => left,
+                Ok(Ok(())) => {
+                    ward.attempts.insert(patient.clone(), (count, Instant::now() + pause));
+                    ward.last_said.remove(&patient);
+                    let fight = format!("; something keeps changing it back, so the next repair waits {} s", pause.as_secs());
+                    format!("healed {name}{}", if pause.is_zero() { "" } else { &fight })
+                }
+                // A rest ends with news of the application, which brings its objects here again.
+                Err(why) if why.starts_with("healing rests") => format!("{name}: {why}"),
+                Err(why) => {
+                    ward.attempts.insert(patient.clone(), (count, Instant::now() + pause));
+                    ward.due.insert(patient.clone(), Instant::now() + pause.max(Duration::from_millis(500)));
+                    format!("{name} is not healed: {why}")
+                }
+            },
+        };
+        if !said.is_empty() && ward.last_said.insert(patient, said.clone()).as_ref() != Some(&said) {
+            (self.say)(said);
+        }
+    }
+
+    async fn lead(&self, context: &Context, ward: &mut Ward) -> Result<(), String> {
+        let is_held = async { Some(ward.lease.as_ref()?.is_held().await) }.await;
+        if self.elects && is_held != Some(true) {
+            ward.lease = None;
+            let (cluster, namespace) = (self.engine.cluster(context).await?, self.engine.ask(context, |session| session.namespace.clone()).await?);
+            let who = format!("{} (process {})", std::env::var("HOSTNAME").unwrap_or_else(|_| "a healer".to_owned()), std::process::id());
+            ward.lease = Some(Lease::take(&cluster, &namespace, "kdrift-healer", &who).await.map_err(|why| format!("standing by: {why}"))?);
+        }
+        Ok(())
+    }
+
+    /// The inner error is why there was nothing to do.
+    async fn heal(&self, (context, app, key): &Patient) -> Result<Result<(), String>, String> {
+        let (own, still) = (key.clone(), |row: &std::sync::Arc<Row>| matches!(row.sync, Some(SyncState::Drifted | SyncState::Missing)));
+        if !self.engine.ask(context, move |session| session.tree.row(&own).is_some_and(still)).await? {
+            return Ok(Err(String::new()));
+        }
+        let request = Request { only: vec![key.clone()], wait: false, may_delete: Some(Vec::new()), ..Request::new(Action::Heal) };
+        let prepared = self.engine.prepare(&[Order { context: context.clone(), app: app.clone(), request }]).await?;
+        if let Some(plan) = prepared.proposal.plans.iter().find(|plan| plan.is_empty()) {
+            return Ok(Err(plan.notes.join("; ")));
+        }
+        self.engine.execute(&prepared, &self.consent, &Interrupt::default(), &|_| {}).await.error.map_or(Ok(Ok(())), Err)
+    }
+}

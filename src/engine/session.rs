@@ -1,0 +1,365 @@
+//! One cluster's loop. It alone touches the tree; everything else sends it messages.
+
+use super::feeds::{Feeds, Role, Task};
+use super::files::Files;
+use super::sources::Sources;
+use super::{Options, Purpose, Workspace, link};
+use crate::k8s::{ApiError, Cluster, Sending};
+use crate::model::*;
+use crate::tree::{Outlook, Tree};
+use futures::StreamExt;
+use std::collections::{BTreeSet, HashSet};
+use std::sync::Arc;
+use std::time::Duration;
+use tokio::sync::{mpsc, oneshot};
+
+const REDISCOVER_AFTER: Duration = Duration::from_secs(10);
+
+type Message = Box<dyn FnOnce(&mut Session) + Send>;
+
+#[derive(Clone)]
+pub struct Handle(mpsc::UnboundedSender<Message>);
+
+impl Handle {
+    pub fn tell(&self, message: impl FnOnce(&mut Session) + Send + 'static) {
+        // A session that has ended needs no news.
+        drop(self.0.send(Box::new(message)));
+    }
+
+    pub async fn ask<T: Send + 'static>(&self, question: impl FnOnce(&mut Session) -> T + Send + 'static) -> Result<T, String> {
+        let (answer, answered) = oneshot::channel();
+        self.tell(move |session| drop(answer.send(question(session))));
+        answered.await.map_err(|_| "the connection has been closed".to_owned())
+    }
+}
+
+pub struct Session {
+    pub context: Context,
+    pub namespace: String,
+    /// `None` for a snapshot.
+    pub cluster: Option<Cluster>,
+    pub options: Arc<Options>,
+    pub workspace: Arc<Workspace>,
+    pub tree: Tree,
+    pub sources: Sources,
+    pub files: Option<Files>,
+    pub link: Link,
+    pub is_connected: bool,
+    pub is_desired_new: bool,
+    pub moments: Vec<Moment>,
+    pub handle: Handle,
+    inbox: mpsc::UnboundedReceiver<Message>,
+    updates: mpsc::UnboundedSender<Update>,
+    /// The link, applications and errors that were last sent.
+    sent: Update,
+    feeds: Feeds,
+    tree_feeds: Vec<Feed>,
+    /// Background work that the picture is not complete without.
+    jobs: usize,
+    schemas_asked: BTreeSet<(String, String)>,
+    cannot_patch: HashSet<(GroupKind, String)>,
+    monitor: Option<Task>,
+    rediscovery: Option<Task>,
+}
+
+impl Session {
+    pub fn new(context: &str, namespace: &str, tree: Tree, options: &Arc<Options>, workspace: &Arc<Workspace>, updates: mpsc::UnboundedSender<Update>) -> Self {
+        let (sender, inbox) = mpsc::unbounded_channel();
+        Self {
+            context: context.into(),
+            namespace: namespace.to_owned(),
+            cluster: None,
+            options: options.clone(),
+            workspace: workspace.clone(),
+            tree,
+            sources: Sources::default(),
+            files: None,
+            link: Link::Connecting,
+            is_connected: false,
+            is_desired_new: true,
+            moments: Vec::new(),
+            handle: Handle(sender),
+            inbox,
+            updates,
+            sent: Update::default(),
+            feeds: Feeds::default(),
+            tree_feeds: Vec::new(),
+            jobs: 0,
+            schemas_asked: BTreeSet::new(),
+            cannot_patch: HashSet::new(),
+            monitor: None,
+            rediscovery: None,
+        }
+    }
+
+    pub fn online(cluster: Cluster, is_current: bool, options: &Arc<Options>, workspace: &Arc<Workspace>, apps: Vec<Application>, updates: mpsc::UnboundedSender<Update>) -> Self {
+        let namespace = options.namespace.clone().unwrap_or_else(|| cluster.target().namespace.clone());
+        let tree = Tree::new(Outlook {
+            unmanaged: (options.is_bare && options.app.is_none()).then(|| options.scope(&namespace)),
+            selector: options.selector.clone().unwrap_or_default(),
+            rules: if options.is_bare { workspace.rules() } else { Arc::default() },
+            is_frugal: options.purpose == Purpose::Diffing,
+            is_excerpt: false,
+        });
+        let mut session = Self::new(&cluster.target().context, &namespace, tree, options, workspace, updates);
+        session.files = options.purpose.follows().then(|| Files::new(workspace, session.handle.clone()));
+        (session.sources.discovered, session.sources.is_current, session.sources.is_outdated) = (apps, is_current, true);
+        session.cluster = Some(cluster);
+        session.connect();
+        session
+    }
+
+    pub async fn run(mut self) {
+        loop {
+            self.advance();
+            // A release that stays pending turns Degraded by the clock too.
+            let is_pending = self.tree.apps().any(|app| app.release.as_ref().is_some_and(ReleaseState::is_busy));
+            let due = self.tree.next_timer().into_iter().chain(is_pending.then(|| after(now(), 30))).min().filter(|_| self.link == Link::Live);
+            let pause = due.map(|due| Duration::try_from(due.duration_since(Timestamp::now())).unwrap_or_default());
+            match tokio::time::timeout(pause.unwrap_or(Duration::from_secs(86_400)), self.inbox.recv()).await {
+                Ok(Some(message)) => message(&mut self),
+                _ => self.is_desired_new = true,
+            }
+            for _ in 0..2000 {
+                let Ok(message) = self.inbox.try_recv() else { break };
+                message(&mut self);
+            }
+        }
+    }
+
+    /// Runs `work` in the background, and then what it returns here.
+    pub fn spawn_job<Then: FnOnce(&mut Self) + Send + 'static>(&mut self, work: impl Future<Output = Then> + Send + 'static) {
+        self.jobs += 1;
+        let handle = self.handle.clone();
+        tokio::spawn(async move {
+            let then = work.await;
+            handle.tell(move |session| {
+                session.jobs -= 1;
+                then(session);
+            });
+        });
+    }
+
+    fn connect(&mut self) {
+        self.monitor = self.cluster.clone().map(|cluster| Task::spawn(link::keep_connected(cluster, self.handle.clone(), self.options.purpose.follows())));
+    }
+
+    pub fn reload(&mut self) {
+        if self.cluster.is_some() {
+            self.sources.touch(vec!["/".into()]);
+            self.connect();
+        }
+    }
+
+    pub fn connected(&mut self, catalog: Catalog) {
+        (self.is_connected, self.feeds) = (true, Feeds::default());
+        self.tree.is_watching = false;
+        self.tree.forget_coverage();
+        [Role::States, Role::Helm, Role::Deployers].into_iter().for_each(|role| self.sources.shelf(role).forget_coverage());
+        self.schemas_asked.clear();
+        self.set_catalog(catalog);
+        if self.link == Link::Live {
+            self.link = Link::Connecting;
+        }
+    }
+
+    fn set_catalog(&mut self, catalog: Catalog) {
+        if **self.tree.catalog() != catalog {
+            self.tree.set_catalog(Arc::new(catalog));
+            self.sources.needs_placing = true;
+            self.schemas_asked.retain(|(version, kind)| GroupKind::new(group_of(version), kind).is_built_in());
+        }
+    }
+
+    pub fn lost(&mut self, error: &ApiError, retry_in: u64) {
+        (self.is_connected, self.feeds, self.rediscovery) = (false, Feeds::default(), None);
+        let since = if let Link::Stale { since, .. } = self.link { since } else { now() };
+        if self.link == Link::Live {
+            self.moments.push(Moment::new(since, MomentKind::Gap, format!("not watching from here: {error}")));
+        }
+        let server = self.cluster.as_ref().map(|cluster| cluster.target().server()).unwrap_or_default();
+        let reason = if matches!(error, ApiError::Login(_)) { error.to_string() } else { format!("{error} ({server})") };
+        self.link = Link::Stale { since, reason, retry_at: after(now(), retry_in as i64), needs_login: matches!(error, ApiError::Login(_)) };
+    }
+
+    pub fn receive(&mut self, role: Role, feed: &Arc<Feed>, event: FeedEvent) {
+        if !self.feeds.is_running(feed) {
+            return;
+        }
+        // Either may mean that a kind has come or gone.
+        let is_definition = matches!(&event, FeedEvent::Changed(object) if object.key().kind() == "CustomResourceDefinition");
+        if is_definition || matches!(event, FeedEvent::Unreadable(_, Coverage::Failed(_))) {
+            self.rediscover(Duration::from_millis(300));
+        }
+        if role == Role::Tree { self.tree.take(feed, event, now()) } else { self.sources.shelf(role).take(feed, event) }
+    }
+
+    fn rediscover(&mut self, delay: Duration) {
+        let (Some(cluster), handle) = (self.cluster.clone().filter(|_| self.options.purpose.follows()), self.handle.clone()) else { return };
+        self.rediscovery = Some(Task::spawn(async move {
+            tokio::time::sleep(delay).await;
+            let catalog = cluster.catalog().await;
+            handle.tell(move |session| {
+                session.rediscovery = None;
+                catalog.into_iter().for_each(|catalog| session.set_catalog(catalog));
+            });
+        }));
+    }
+
+    fn advance(&mut self) {
+        let (clock, mut update) = (if let Link::Snapshot(taken) = self.link { taken } else { now() }, Update::default());
+        match self.cluster.clone() {
+            None => update = self.tree.flush(clock),
+            Some(cluster) => {
+                self.advance_sources();
+                if self.is_connected {
+                    update = self.advance_online(&cluster, clock);
+                }
+            }
+        }
+        self.publish(update, clock);
+    }
+
+    fn advance_online(&mut self, cluster: &Cluster, clock: Timestamp) -> Update {
+        let (purpose, mut update) = (self.options.purpose, Update::default());
+        for role in [Role::States, Role::Helm, Role::Deployers] {
+            self.feeds.set(role, &self.sources.shelf(role).feeds, cluster, &self.handle, purpose.follows());
+        }
+        if purpose != Purpose::Acting && (self.link == Link::Live || self.sources.is_settled() || !self.sources.placed.is_empty()) {
+            self.follow_wants(cluster, clock);
+            let (done, total) = self.tree.progress();
+            let shows_parts = self.link == Link::Live || purpose == Purpose::Showing && !self.link.is_stale();
+            if shows_parts || done == total && self.jobs == 0 && self.sources.is_settled() {
+                update = self.tree.flush(clock);
+                self.follow_wants(cluster, clock);
+                self.verify(cluster);
+                self.ask_about_status(cluster);
+            }
+        }
+        let (done, total) = self.tree.progress();
+        if self.link != Link::Live && done == total && self.jobs == 0 && self.sources.is_settled() {
+            let said = if self.link.is_stale() { "watching again" } else { "watching since here; older rows are reconstructed" };
+            self.moments.push(Moment::new(clock, MomentKind::Gap, said));
+            (self.link, self.tree.is_watching, self.is_desired_new) = (Link::Live, true, true);
+        } else if self.link != Link::Live && !self.link.is_stale() {
+            self.link = Link::Loading { done, total };
+        }
+        if self.rediscovery.is_none() && self.tree.awaits_kinds() {
+            self.rediscover(REDISCOVER_AFTER);
+        }
+        update
+    }
+
+    fn follow_wants(&mut self, cluster: &Cluster, clock: Timestamp) {
+        let wants = self.tree.take_wants(clock);
+        if wants.is_some() || self.link != Link::Live {
+            self.tree_feeds = wants.unwrap_or_else(|| std::mem::take(&mut self.tree_feeds));
+            self.feeds.set(Role::Tree, &self.tree_feeds, cluster, &self.handle, self.options.purpose.follows());
+        }
+        let wanted: BTreeSet<_> = self.tree.schemas_wanted().difference(&self.schemas_asked).cloned().collect();
+        if !wanted.is_empty() {
+            self.schemas_asked.extend(wanted.clone());
+            let cluster = cluster.clone();
+            self.spawn_job(async move {
+                let fetched = fetch_schemas(&cluster, &wanted).await;
+                move |session: &mut Session| match fetched {
+                    Ok(schemas) => session.tree.add_schemas(schemas),
+                    Err(error) => {
+                        session.lost(&error, 0);
+                        session.connect();
+                    }
+                }
+            });
+        }
+    }
+
+    /// A dry run can only clear a suspicion, so one that fails changes nothing.
+    fn verify(&mut self, cluster: &Cluster) {
+        let may_try = self.options.verifies && !self.options.guard(&self.context).read_only;
+        let place = |object: &Object| (object.key().group_kind().clone(), object.key().namespace().to_owned());
+        let suspects = self.tree.take_suspects().into_iter().filter(|object| may_try && !self.cannot_patch.contains(&place(object)));
+        let suspects: Vec<_> = suspects.collect();
+        if suspects.is_empty() {
+            return;
+        }
+        let (cluster, catalog) = (cluster.clone(), self.tree.catalog().clone());
+        self.spawn_job(async move {
+            let results = try_manifests(&cluster, &catalog, suspects).await;
+            move |session: &mut Session| {
+                for (manifest, result) in results {
+                    match result {
+                        Ok(result) => session.tree.set_dry_run(manifest, result),
+                        Err(error) => session.cannot_patch.extend((error.code() == 403).then(|| place(&manifest))),
+                    }
+                }
+            }
+        });
+    }
+
+    fn ask_about_status(&mut self, cluster: &Cluster) {
+        for resource in self.tree.take_status_questions() {
+            let cluster = cluster.clone();
+            self.spawn_job(async move {
+                let prints = cluster.prints_status(&resource).await;
+                move |session: &mut Session| session.tree.set_prints_status(resource.kind, prints)
+            });
+        }
+    }
+
+    fn app_infos(&self, clock: Timestamp) -> Vec<AppInfo> {
+        let mut apps = self.tree.app_infos(clock);
+        if apps.iter().all(AppInfo::is_unmanaged) && !self.link.is_ready() && !self.options.is_bare {
+            let named = |app: &Application| AppInfo { id: app.id.clone(), name: app.name.clone(), source: app.source.name().to_owned(), ..AppInfo::default() };
+            apps.extend(self.sources.discovered.iter().filter(|app| self.options.wants_app(app)).map(named));
+        }
+        apps.iter_mut().for_each(|app| app.loading = !self.link.is_ready());
+        apps
+    }
+
+    fn publish(&mut self, mut update: Update, clock: Timestamp) {
+        fn if_new<T: Clone + PartialEq>(sent: &mut Option<T>, current: T) -> Option<T> {
+            (sent.as_ref() != Some(&current)).then(|| sent.insert(current).clone())
+        }
+        let guard = self.options.guard(&self.context);
+        let namespace = if self.options.all_namespaces { String::new() } else { self.namespace.clone() };
+        update.info = if_new(&mut self.sent.info, ClusterInfo { namespace, protected: guard.protection.is_some(), read_only: guard.read_only });
+        update.link = if_new(&mut self.sent.link, self.link.clone());
+        if std::mem::take(&mut self.is_desired_new) || !update.is_empty() {
+            let apps = self.app_infos(clock);
+            update.apps = if_new(&mut self.sent.apps, apps);
+            let errors = self.tree.errors().into_iter().chain(self.sources.errors.clone()).chain(self.files.as_ref().and_then(|files| files.failure.clone()));
+            update.errors = if_new(&mut self.sent.errors, errors.collect());
+        }
+        update.moments.append(&mut self.moments);
+        if !update.is_empty() {
+            // Nobody is listening once the program is on its way out.
+            drop(self.updates.send(Update { context: self.context.clone(), ..update }));
+        }
+    }
+}
+
+/// An empty schema stands for one that the server does not give.
+pub async fn fetch_schemas(cluster: &Cluster, wanted: &BTreeSet<(String, String)>) -> Result<Schemas, ApiError> {
+    let versions = wanted.iter().map(|(version, _)| version.clone()).collect();
+    let mut schemas = cluster.schemas(&versions).await?;
+    // The schema of a new CRD is published a moment after its kind is served.
+    for pause in [100, 300, 600] {
+        if wanted.iter().all(|(version, kind)| schemas.root(version, kind).shape().is_some()) {
+            break;
+        }
+        tokio::time::sleep(Duration::from_millis(pause)).await;
+        schemas = cluster.schemas(&versions).await?;
+    }
+    versions.into_iter().for_each(|version| drop(schemas.0.entry(version).or_default()));
+    Ok(schemas)
+}
+
+/// What the server would make of each manifest, by a dry run of a forced apply.
+pub async fn try_manifests(cluster: &Cluster, catalog: &Catalog, manifests: Vec<Object>) -> Vec<(Object, Result<Object, ApiError>)> {
+    let served = manifests.into_iter().filter_map(|manifest| Some((catalog.find(manifest.key().group_kind(), manifest.api_version()).ok()?, manifest)));
+    let trials = served.map(|(resource, manifest)| async move {
+        let result = cluster.apply(Sending { dry_run: true, ..Sending::new(resource, "kdrift") }, &without_bookkeeping(manifest.value())).await;
+        (manifest, result)
+    });
+    futures::stream::iter(trials.collect::<Vec<_>>()).buffer_unordered(8).collect().await
+}

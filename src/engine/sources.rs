@@ -1,0 +1,260 @@
+//! Keeps one cluster's desired state current: discovery, Helm's records, renders and kdrift's own record.
+
+use super::feeds::{Role, Shelf};
+use super::session::Session;
+use super::{Releases, blocking};
+use crate::executor::ledger;
+use crate::k8s::Cluster;
+use crate::model::*;
+use crate::record;
+use crate::source::release::{self, Record, Release};
+use crate::source::{self, Facts};
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+/// An editor's save, or a checkout, is several events.
+const QUIET_TIME: Duration = Duration::from_millis(60);
+
+/// A stored revision's content changes only with its status.
+type Records = HashMap<(String, String), Arc<Record>>;
+
+#[derive(Default)]
+pub struct Sources {
+    pub discovered: Vec<Application>,
+    /// Applications that name no context are shown here.
+    pub is_current: bool,
+    touched: Vec<PathBuf>,
+    pub is_outdated: bool,
+    is_busy: bool,
+    records: Records,
+    pub facts: Facts,
+    /// As rendered, before namespaces and `-l`.
+    rendered: Option<Vec<Rendered>>,
+    pub needs_placing: bool,
+    /// Every application, also those that `--app` leaves out: their claims still count.
+    pub placed: Vec<Arc<Rendered>>,
+    pub states: Shelf,
+    pub helm: Shelf,
+    pub deployers: Shelf,
+    deployed: HashMap<AppId, (BundleId, Arc<Bundle>)>,
+    pub errors: Vec<String>,
+}
+
+impl Sources {
+    pub fn touch(&mut self, paths: Vec<PathBuf>) {
+        self.touched.extend(paths);
+        self.is_outdated = true;
+    }
+
+    pub fn is_settled(&self) -> bool {
+        self.rendered.is_some() && !self.is_busy && !self.is_outdated && !self.needs_placing && self.states.is_loaded()
+    }
+
+    pub fn shelf(&mut self, role: Role) -> &mut Shelf {
+        match role {
+            Role::Helm => &mut self.helm,
+            Role::Deployers => &mut self.deployers,
+            Role::States | Role::Tree => &mut self.states,
+        }
+    }
+}
+
+pub fn helm_feeds(scope: &Scope) -> Vec<Feed> {
+    let feed = |kind| Feed { metadata_only: true, ..Feed::new(Resource::known("v1", kind), scope.clone()).selecting(release::SELECTOR) };
+    vec![feed("Secret"), feed("ConfigMap")]
+}
+
+/// Fetches only the revisions that matter and are not in `known`.
+async fn read_releases(cluster: &Cluster, stored: &[Object], known: Records) -> (Vec<Arc<Release>>, Records) {
+    let picks = release::pick(stored.iter());
+    let name = |object: &Object| (object.uid().to_owned(), object.label("status").unwrap_or_default().to_owned());
+    let needed: HashMap<_, _> = picks.iter().flat_map(|pick| pick.baseline.into_iter().chain([pick.newest])).map(|one| (name(one), one.key().clone())).collect();
+    let read = |(name, key): ((String, String), Key)| {
+        let known = known.get(&name).cloned();
+        async move {
+            if let Some(record) = known {
+                return (name, Ok(record));
+            }
+            let whole = cluster.get(&Resource::known("v1", key.kind()), &key).await.map_err(|error| error.to_string());
+            (name, whole.and_then(|whole| Record::decode(&whole.ok_or_else(|| format!("{key} is gone"))?)).map(Arc::new))
+        }
+    };
+    let reads: Vec<_> = needed.into_iter().map(read).collect();
+    let records: HashMap<_, _> = futures::StreamExt::collect(futures::StreamExt::buffer_unordered(futures::stream::iter(reads), 8)).await;
+    let releases = picks.iter().map(|pick| Arc::new(Release::new(pick, |object| records.get(&name(object)).cloned().unwrap_or(Err(String::new()))))).collect();
+    (releases, records.into_iter().filter_map(|(name, record)| Some((name, record.ok()?))).collect())
+}
+
+/// What `-l` leaves of a render.
+pub fn selected(mut rendered: Rendered, selector: Option<&Selector>) -> Rendered {
+    if let Some(selector) = selector {
+        rendered.manifests.retain(|manifest| selector.matches(&manifest.object));
+        rendered.app.partial = true;
+    }
+    rendered
+}
+
+impl Session {
+    pub fn advance_sources(&mut self) {
+        let needs_cluster = self.want_side_feeds();
+        let sources = &mut self.sources;
+        sources.is_outdated |= std::mem::take(&mut sources.helm.has_changed) | std::mem::take(&mut sources.deployers.has_changed);
+        let can_render = !needs_cluster || self.is_connected && sources.helm.is_loaded() && sources.deployers.is_loaded();
+        if sources.is_outdated && !sources.is_busy && can_render {
+            self.render();
+        }
+        if self.is_connected && self.sources.needs_placing && self.sources.rendered.is_some() {
+            self.place();
+        }
+        if self.is_connected && std::mem::take(&mut self.sources.states.has_changed) && self.sources.rendered.is_some() {
+            self.publish_desired();
+        }
+    }
+
+    fn deployers(&self) -> Vec<Value> {
+        self.sources.deployers.objects.values().map(Object::value).collect()
+    }
+
+    /// Returns whether a render needs to know anything of the cluster.
+    fn want_side_feeds(&mut self) -> bool {
+        let has_remote = self.workspace.roots.iter().any(|root| root.checkout.remote.is_some());
+        let rendered = self.sources.rendered.iter().flatten().map(|one| &one.app);
+        let charts = self.sources.discovered.iter().chain(rendered).filter(|app| matches!(app.source, Source::Chart(_)));
+        let mut namespaces: BTreeSet<_> = charts.map(|app| app.namespace.clone().unwrap_or_else(|| self.namespace.clone())).collect();
+        let wants_releases = self.options.releases != Releases::None;
+        namespaces.extend(wants_releases.then(|| self.namespace.clone()));
+        let needs_cluster = has_remote || !namespaces.is_empty();
+        let scope = if wants_releases && self.options.all_namespaces { Scope::Everywhere } else { Scope::In(namespaces) };
+        self.sources.helm.want(if scope == Scope::In(BTreeSet::new()) { Vec::new() } else { helm_feeds(&scope) });
+        let kinds = crate::config::gitops::kinds().into_iter().filter(|_| has_remote);
+        let served = kinds.filter_map(|kind| self.tree.catalog().preferred(&kind).cloned());
+        self.sources.deployers.want(served.map(|resource| Feed::new(resource, Scope::Everywhere)).collect());
+        needs_cluster
+    }
+
+    fn render(&mut self) {
+        let (Some(cluster), deployers) = (self.cluster.clone(), self.deployers()) else { return };
+        let (workspace, options, context) = (self.workspace.clone(), self.options.clone(), self.context.to_string());
+        let sources = &mut self.sources;
+        (sources.is_busy, sources.is_outdated) = (true, false);
+        let (touched, earlier) = (std::mem::take(&mut sources.touched), sources.rendered.clone().unwrap_or_default());
+        let (discovered, records, is_current) = (sources.discovered.clone(), sources.records.clone(), sources.is_current);
+        let stored: Vec<_> = sources.helm.objects.values().cloned().collect();
+        let (old_facts, catalog, namespace) = (sources.facts.clone(), self.tree.catalog().clone(), self.namespace.clone());
+        let (has_helm, unreadable) = (!sources.helm.feeds.is_empty(), sources.helm.failure(|_| true).map(str::to_owned));
+        self.spawn_job(async move {
+            tokio::time::sleep(if touched.is_empty() { Duration::ZERO } else { QUIET_TIME }).await;
+            let (releases, records) = read_releases(&cluster, &stored, records).await;
+            let kube_version = if has_helm && old_facts.kube_version.is_none() { cluster.version().await } else { old_facts.kube_version.clone() };
+            let facts = Facts { helm_access: helm_access(&cluster), cache: options.access.cache.clone(), namespace, kube_version, catalog, releases };
+            blocking(move || {
+                let discovered = if touched.is_empty() { discovered } else { workspace.discover() };
+                let mut apps = workspace.refine(discovered.clone(), &deployers);
+                apps.retain(|app| if app.contexts.is_empty() { is_current } else { app.contexts.contains(&context) });
+                apps.extend(release_apps(&options, &facts, &workspace));
+                let unchanged = |app: &Application| {
+                    let is_touched = touched.iter().any(|path| app.inputs.iter().any(|input| path.starts_with(input) && !path.starts_with(input.join(".git")) || input.starts_with(path)));
+                    let has_news = matches!(app.source, Source::Chart(_) | Source::Release) && facts.releases != old_facts.releases;
+                    earlier.iter().find(|old| old.app == *app && old.error.is_none() && !is_touched && !has_news).cloned()
+                };
+                let mut rendered = workspace.render(&apps, &facts, unchanged);
+                for one in &mut rendered {
+                    // The last good render says which rows to show as unknown.
+                    let last = earlier.iter().find(|old| old.app.id == one.app.id).filter(|_| one.error.is_some());
+                    one.manifests.extend(last.into_iter().flat_map(|old| old.manifests.clone()));
+                    if let Some(why) = unreadable.as_ref().filter(|_| one.app.source == Source::Release && one.release.is_none()) {
+                        one.error = Some(why.clone());
+                    }
+                }
+                let charted: Vec<_> = rendered.iter().filter(|one| one.app.source != Source::Release).filter_map(|one| one.release.clone()).collect();
+                rendered.retain(|one| one.app.source != Source::Release || !one.release.as_ref().is_some_and(|release| charted.contains(release)));
+                rendered.retain(|one| !(options.is_bare && one.manifests.is_empty() && one.error.as_deref() == Some(source::NO_MANIFESTS)));
+                move |session: &mut Session| {
+                    session.files.iter_mut().for_each(|files| files.cover(&apps));
+                    let sources = &mut session.sources;
+                    (sources.discovered, sources.records, sources.facts) = (discovered, records, facts);
+                    (sources.rendered, sources.is_busy, sources.needs_placing) = (Some(rendered), false, true);
+                }
+            })
+            .await
+        });
+    }
+
+    fn place(&mut self) {
+        let place = |one: &Rendered| {
+            let mut placed = source::place(one.clone(), self.tree.catalog(), &self.namespace);
+            let last = self.sources.placed.iter().find(|old| old.app.id == placed.app.id).filter(|_| placed.error.is_some() && placed.manifests.is_empty());
+            placed.manifests.extend(last.into_iter().flat_map(|old| old.manifests.clone()));
+            Arc::new(selected(placed, self.options.selector.as_ref()))
+        };
+        self.sources.placed = self.sources.rendered.iter().flatten().map(place).collect();
+        let places: BTreeSet<_> = self.sources.placed.iter().flat_map(|one| one.state_places().into_iter().chain([one.home(&self.namespace)])).collect();
+        self.sources.states.want(Vec::from_iter((!places.is_empty()).then(|| ledger::states_feed(Scope::In(places)))));
+        (self.sources.needs_placing, self.sources.states.has_changed) = (false, true);
+    }
+
+    fn publish_desired(&mut self) {
+        let apps: Vec<_> = self.sources.placed.iter().filter(|one| self.options.wants_app(&one.app)).cloned().collect();
+        let (mut states, mut errors) = (Vec::new(), Vec::new());
+        for app in &apps {
+            let (label, places) = (record::state::label_value(&app.app.id), app.state_places());
+            for object in self.sources.states.objects.values().filter(|object| object.label(record::state::LABEL) == Some(&label)) {
+                match record::state::from_config_map(&object.value()) {
+                    Ok(stored) => states.push(stored),
+                    Err(why) => errors.extend(places.iter().any(|place| place == object.key().namespace()).then_some(why)),
+                }
+            }
+            let failure = self.sources.states.failure(|scope| scope.contains(&app.home(&self.namespace)));
+            errors.extend(failure.map(|why| format!("{why}, so what has left the source of {} is not known", app.app.name)));
+            let current = app.state_among(&states).and_then(|stored| Some((stored.clone(), stored.state.current()?.bundle.clone())));
+            if let Some((stored, id)) = current.filter(|(_, id)| self.sources.deployed.get(&app.app.id).is_none_or(|(known, _)| known != id)) {
+                self.fetch_deployed(app.app.id.clone(), stored, id);
+            }
+        }
+        let hidden = self.sources.helm.failure(|_| self.options.releases == Releases::All);
+        errors.extend(hidden.map(|why| format!("{why}; Helm releases are hidden")));
+        if let Some(wanted) = self.options.app.as_ref().filter(|_| apps.is_empty() && self.sources.is_current) {
+            let names: Vec<_> = self.sources.placed.iter().map(|one| one.app.name.as_str()).collect();
+            errors.push(format!("there is no application {wanted}; there are: {}", names.join(", ")));
+        }
+        self.sources.errors = errors;
+        let deployed = self.sources.deployed.iter().map(|(app, (_, bundle))| (app.clone(), bundle.clone())).collect();
+        self.tree.set_desired(&apps, &states, &deployed);
+        self.is_desired_new = true;
+    }
+
+    /// It only sharpens the cause of a change, so a viewer who may not read it loses little.
+    fn fetch_deployed(&mut self, app: AppId, stored: StoredState, id: BundleId) {
+        let Some(cluster) = self.cluster.clone().filter(|_| self.options.purpose != super::Purpose::Acting) else { return };
+        self.sources.deployed.insert(app.clone(), (id.clone(), Arc::default()));
+        self.spawn_job(async move {
+            let bundle = ledger::read_bundle(&cluster, &stored, &id).await.unwrap_or_default();
+            move |session: &mut Session| {
+                session.sources.deployed.get_mut(&app).filter(|(wanted, _)| *wanted == id).into_iter().for_each(|known| known.1 = Arc::new(bundle.clone()));
+                session.sources.states.has_changed = true;
+            }
+        });
+    }
+}
+
+fn release_apps(options: &super::Options, facts: &Facts, workspace: &super::Workspace) -> Vec<Application> {
+    let in_scope = facts.releases.iter().map(|release| &release.state).filter(|state| options.scope(&facts.namespace).contains(&state.namespace));
+    let mut apps: Vec<_> = in_scope.map(|state| Application::release(&state.namespace, &state.name)).collect();
+    apps.retain(|app| options.releases == Releases::All || options.releases == Releases::Named(app.name.clone()));
+    if let (Releases::Named(name), []) = (&options.releases, &apps[..]) {
+        apps.push(Application::release(&facts.namespace, name));
+    }
+    let rules = if apps.is_empty() { Arc::default() } else { workspace.rules() };
+    apps.into_iter().map(|app| Application { rules: rules.clone(), ..app }).collect()
+}
+
+fn helm_access(cluster: &Cluster) -> Vec<String> {
+    let (access, context) = (&cluster.target().access, &cluster.target().context);
+    let mut flags = vec![format!("--kube-context={}", if context == "in-cluster" { "" } else { context })];
+    flags.extend(access.kubeconfig.iter().map(|file| format!("--kubeconfig={}", file.display())));
+    flags.extend(access.impersonate.iter().map(|user| format!("--kube-as-user={user}")));
+    flags.extend(access.impersonate_groups.iter().map(|group| format!("--kube-as-group={group}")));
+    flags
+}

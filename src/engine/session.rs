@@ -350,7 +350,9 @@ pub async fn fetch_schemas(cluster: &Cluster, wanted: &BTreeSet<(String, String)
         tokio::time::sleep(Duration::from_millis(pause)).await;
         schemas = cluster.schemas(&versions).await?;
     }
-    versions.into_iter().for_each(|version| drop(schemas.0.entry(version).or_default()));
+    for version in versions {
+        schemas.0.entry(version).or_default();
+    }
     Ok(schemas)
 }
 

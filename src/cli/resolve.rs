@@ -50,6 +50,7 @@ pub fn options(common: &Common, Paths { paths }: &Paths, purpose: Purpose, shows
         all_namespaces: common.all_namespaces,
         access: access(common),
         read_only: common.read_only,
+        is_rehearsal: false,
         verifies: !common.no_verify,
         has_terminal: has_terminal(),
         settings: Arc::new(Settings::load().map_err(|why| anyhow!(why))?),

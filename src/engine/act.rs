@@ -98,11 +98,15 @@ impl Engine {
         false
     }
 
+    /// All are approved before any runs.
+    fn approve<'a>(&self, prepared: &'a Prepared, consent: &Consent) -> Result<Vec<(Approved, &'a Part)>, String> {
+        let plans = prepared.proposal.plans.iter().zip(&prepared.parts).filter(|(plan, _)| !plan.is_empty());
+        plans.map(|(plan, part)| Ok((self.guard(&plan.context).approve(plan.clone(), consent)?, part))).collect()
+    }
+
     /// Runs the plans in turn, and stops at the first that fails.
     pub async fn execute(&self, prepared: &Prepared, consent: &Consent, interrupt: &Interrupt, progress: Reporter<'_>) -> Report {
-        let plans = prepared.proposal.plans.iter().zip(&prepared.parts).filter(|(plan, _)| !plan.is_empty());
-        let approved = plans.map(|(plan, part)| Ok((self.guard(&plan.context).approve(plan.clone(), consent)?, part)));
-        let approved = match approved.collect::<Result<Vec<_>, String>>() {
+        let approved = match self.approve(prepared, consent) {
             Ok(_) if self.has_moved(prepared).await => return Report { outdated: true, ..Report::failed("the source changed after the plan was made; plan again") },
             Ok(approved) => approved,
             Err(why) => return Report::failed(why),

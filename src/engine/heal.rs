@@ -68,12 +68,12 @@ impl Healer {
         let count = ward.attempts.get(&patient).map_or(1, |(count, _)| count + 1);
         let pause = count.checked_sub(PATIENCE).map_or(Duration::ZERO, |over| Duration::from_secs(2 << over.min(10)).min(LONGEST_PAUSE));
         let name = patient.2.long();
-        let said = match self.lead(&patient.0, ward).await.map(|()| self.heal(&patient)) {
+        let said = match self.lead(&patient.0, ward).await {
             Err(why) => {
                 ward.due.insert(patient.clone(), Instant::now() + Duration::from_secs(10));
                 why
             }
-            Ok(healing) => match healing.await {
+            Ok(()) => match self.heal(&patient).await {
                 Ok(Err(left)) => left,
                 Ok(Ok(())) => {
                     ward.attempts.insert(patient.clone(), (count, Instant::now() + pause));
@@ -108,8 +108,9 @@ impl Healer {
 
     /// The inner error is why there was nothing to do.
     async fn heal(&self, (context, app, key): &Patient) -> Result<Result<(), String>, String> {
-        let (own, still) = (key.clone(), |row: &std::sync::Arc<Row>| matches!(row.sync, Some(SyncState::Drifted | SyncState::Missing)));
-        if !self.engine.ask(context, move |session| session.tree.row(&own).is_some_and(still)).await? {
+        let own = key.clone();
+        let sync = self.engine.ask(context, move |session| session.tree.row(&own)?.sync).await?;
+        if !matches!(sync, Some(SyncState::Drifted | SyncState::Missing)) {
             return Ok(Err(String::new()));
         }
         let request = Request { only: vec![key.clone()], wait: false, may_delete: Some(Vec::new()), ..Request::new(Action::Heal) };

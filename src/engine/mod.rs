@@ -9,6 +9,7 @@ mod keep;
 mod link;
 mod offline;
 mod options;
+mod rehearsal;
 mod session;
 mod situation;
 mod sources;
@@ -21,6 +22,7 @@ pub use heal::Healer;
 pub use inspect::Version;
 pub use offline::preview_between;
 pub use options::{Options, Purpose, Releases};
+pub use rehearsal::{Staging, rehearse};
 pub use workspace::Workspace;
 
 use crate::executor::Guard;

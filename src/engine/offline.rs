@@ -12,7 +12,7 @@ use std::path::Path as FilePath;
 use std::sync::Arc;
 use tokio::sync::mpsc;
 
-fn render(workspace: &Workspace, apps: &[Application], options: &Options, catalog: &Catalog, namespace: &str) -> Vec<Rendered> {
+pub(super) fn render(workspace: &Workspace, apps: &[Application], options: &Options, catalog: &Catalog, namespace: &str) -> Vec<Rendered> {
     let facts = Facts { namespace: namespace.to_owned(), catalog: Arc::new(catalog.clone()), cache: options.access.cache.clone(), ..Facts::default() };
     let apps: Vec<_> = apps.iter().filter(|app| options.wants_app(app)).cloned().collect();
     let rendered = workspace.render(&apps, &facts, |_| None).into_iter();

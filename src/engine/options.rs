@@ -54,6 +54,8 @@ pub struct Options {
     pub access: Access,
     pub read_only: bool,
     pub verifies: bool,
+    /// The cluster is a throwaway one: configured contexts, waits and scripts are left out.
+    pub is_rehearsal: bool,
     /// A credential plugin may talk to the user at the start.
     pub has_terminal: bool,
     pub settings: Arc<Settings>,

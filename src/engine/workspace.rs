@@ -1,7 +1,7 @@
 //! The places that the PATH arguments name.
 
 use super::Options;
-use crate::model::{Application, Checkout, Rendered, Rules, Source, Value};
+use crate::model::{Application, Checkout, Rendered, Rules, Source, Value, Work};
 use crate::source::{self, Facts, git};
 use crate::config;
 use anyhow::{Context, Result, anyhow};
@@ -17,6 +17,7 @@ pub struct Root {
 pub struct Workspace {
     pub roots: Vec<Root>,
     standard_input: Option<Arc<[u8]>>,
+    is_rehearsal: bool,
     /// Clones and exports, which go when this does.
     scratch: Vec<tempfile::TempDir>,
 }
@@ -30,7 +31,7 @@ fn may_hold_applications(folder: &Path, checkout: &Checkout) -> bool {
 
 impl Workspace {
     pub fn open(options: &Options) -> Result<Self> {
-        let mut workspace = Self { standard_input: options.standard_input.clone(), ..Self::default() };
+        let mut workspace = Self { standard_input: options.standard_input.clone(), is_rehearsal: options.is_rehearsal, ..Self::default() };
         for name in options.paths.iter().filter(|name| *name != "-") {
             let root = if git::is_url(name) && !Path::new(name).exists() { workspace.clone_url(name)? } else { locate(name, options.reference.is_some())? };
             let root = match &options.reference {
@@ -85,6 +86,11 @@ impl Workspace {
                 files.extend(more.into_iter().filter(|file| !files.contains(file)).collect::<Vec<_>>());
                 known.partial &= app.partial;
             }
+        }
+        for app in apps.iter_mut().filter(|_| self.is_rehearsal) {
+            // A script would act on whatever the user's own kubeconfig points at.
+            app.contexts.clear();
+            app.delivery.stages.retain(|stage| !matches!(stage.work, Work::Script(_) | Work::Wait { .. }));
         }
         apps.extend(self.standard_input.clone().map(|bytes| Application {
             id: "stdin".into(),

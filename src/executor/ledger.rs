@@ -124,7 +124,7 @@ impl<'a> Book<'a> {
 
     async fn discard(&self, bundles: BTreeMap<BundleId, BTreeMap<String, usize>>) -> Result<(), Halt> {
         let resource = secrets();
-        for (id, namespace, count) in bundles.iter().flat_map(|(id, places)| places.iter().map(move |(namespace, count)| (id, namespace, count))) {
+        for (id, namespace, count) in bundles.iter().flat_map(|(id, places)| places.iter().map(move |(namespace, count)| (id, namespace, count))).collect::<Vec<_>>() {
             for key in (0..*count).map(|number| bundle::piece_key(&self.stored.state.identity, id, namespace, number)) {
                 let found = self.cluster.get(&resource, &key).await.map_err(|error| cannot_record(&error))?;
                 if let Some(piece) = found.filter(|piece| piece.value().text("type") == bundle::SECRET_TYPE) {

@@ -31,7 +31,8 @@ impl Executor {
         let mut run = Run { executor: self, plan, interrupt, progress, lease: None, book: None, written, finished, sending: None, warnings };
         let halt = run.steps().await.err();
         let is_reachable = !matches!(halt, Some(Halt::Lost(_)));
-        if let Some((book, ledger)) = run.book.as_mut().zip(plan.ledger.as_ref()).filter(|_| is_reachable && plan.steps.iter().any(|step| matches!(step, Step::Save(_))))
+        let records = is_reachable && plan.steps.iter().any(|step| matches!(step, Step::Save(_)));
+        if let (Some(book), Some(ledger), true) = (run.book.as_mut(), &plan.ledger, records)
             && let Err(why) = book.close(ledger, &run.written, matches!(halt, Some(Halt::Failed(_)))).await
         {
             run.warnings.push(format!("The record is not complete: {why}"));

@@ -23,7 +23,7 @@ impl Executor {
         let (started, mut warnings) = (Instant::now(), Vec::new());
         let mut failing_since: HashMap<Key, Instant> = HashMap::new();
         let mut pending = Vec::new();
-        for (key, api_version) in objects.iter().filter(|(key, _)| !has_no_status(key)) {
+        for (key, api_version) in objects.iter().filter(|(key, _)| !has_no_status(key)).collect::<Vec<_>>() {
             pending.push((key.clone(), self.resource(key, api_version).await?));
         }
         while !pending.is_empty() {
@@ -86,9 +86,9 @@ impl Executor {
         if selector.is_empty() {
             return Vec::new();
         }
-        let list = async |api_version, kind, owner: &str| {
-            let feed = Feed::new(Resource::known(api_version, kind), Scope::one(key.namespace())).selecting(&selector.join(","));
-            self.cluster.list_whole(&feed).await.unwrap_or_default().into_iter().filter(|one| one.owner() == Some(owner)).collect::<Vec<_>>()
+        let list = |api_version: &str, kind: &str, owner: &str| {
+            let (feed, owner) = (Feed::new(Resource::known(api_version, kind), Scope::one(key.namespace())).selecting(&selector.join(",")), owner.to_owned());
+            async move { self.cluster.list_whole(&feed).await.unwrap_or_default().into_iter().filter(|one| one.owner() == Some(&owner)).collect::<Vec<_>>() }
         };
         if key.is_deployment() {
             let newest = list("apps/v1", "ReplicaSet", workload.uid()).await.into_iter().max_by_key(|set| health::revision_of(&set.value()));

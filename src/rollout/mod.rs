@@ -86,6 +86,17 @@ pub fn changes_of(situation: &Situation, manifest: &Manifest) -> Result<Option<V
     Ok(draft.live(manifest.key())?.map(|live| crate::drift::compare(draft.case(manifest, live)).changes))
 }
 
+/// The manifests that the cluster runs: those from before a rollout under way, else what is live.
+pub fn running(situation: &Situation) -> Result<Vec<Manifest>, Refusal> {
+    let request = Request::new(Action::Sync);
+    let draft = Draft::unchecked(situation, &request);
+    situation.rendered.manifests.iter().try_for_each(|manifest| draft.live(manifest.key()).map(drop))?;
+    match &draft.state.rollout {
+        Some(rollout) => Ok(draft.bundle(&rollout.running)?.manifests.clone()),
+        None => Ok(draft.running(&draft.source()).manifests),
+    }
+}
+
 /// What `deploy` would choose, and what a sync would change in the cluster.
 pub fn preview_live(situation: &Situation) -> Result<Preview, Refusal> {
     let request = Request::new(Action::Deploy(None));

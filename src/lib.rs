@@ -1,12 +1,18 @@
+//! The inside of the `kdrift` program. It is a library only so that tests can reach it.
+
+pub mod app;
+pub mod cli;
+pub mod clusters;
+pub mod config;
 pub mod drift;
+pub mod engine;
+pub mod executor;
 pub mod health;
 pub mod k8s;
 pub mod model;
 pub mod record;
-pub mod yaml;
-pub mod config;
+pub mod rollout;
 pub mod source;
 pub mod tree;
-pub mod executor;
-pub mod rollout;
-pub mod engine;
+pub mod views;
+pub mod yaml;

@@ -26,6 +26,7 @@ impl Certificates {
     }
 
     pub fn acceptor(&self) -> Result<TlsAcceptor> {
+        #[expect(deprecated, reason = "it is the provider that the cluster client uses, and this serves loopback only")]
         let builder = rustls::ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
         let key = PrivateKeyDer::Pkcs8(self.der.1.clone().into());
         Ok(Arc::new(builder.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(vec![self.der.0.clone()], key)?).into())

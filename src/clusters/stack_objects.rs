@@ -30,7 +30,7 @@ pub fn render(file: &std::path::Path, variables: &Value) -> Result<String> {
     let template = std::fs::read_to_string(file).map_err(|error| anyhow!("cannot read {}: {error}", file.display()))?;
     let mut environment = minijinja::Environment::new();
     environment.set_undefined_behavior(minijinja::UndefinedBehavior::SemiStrict);
-    environment.render_str(&template, variables).map_err(|error| anyhow!("{}:{}: {}; give it under vars", file.display(), error.line().unwrap_or(1), error.kind()))
+    environment.render_str(&template, minijinja::value::Serde(variables)).map_err(|error| anyhow!("{}:{}: {}; give it under vars", file.display(), error.line().unwrap_or(1), error.kind()))
 }
 
 pub fn render_objects(file: &std::path::Path, variables: &Value, namespace: &str) -> Result<Vec<Value>> {

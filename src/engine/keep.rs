@@ -13,8 +13,8 @@ fn wishes(situation: &Situation, request: &Request) -> Result<Vec<Wish>, String>
     for manifest in situation.rendered.manifests.iter().filter(|one| request.includes(one.key()) && one.opaque.is_none() && !one.presence_only) {
         let key = manifest.key();
         let changes = rollout::changes_of(situation, manifest)?.unwrap_or_default();
-        // Keeping what the source has moved on from would revert a commit, so that takes naming the field.
-        let is_named = request.fields.iter().any(|(of, _)| of == key);
+        // Keeping what the source has moved on from would revert a commit, so that takes naming the object.
+        let is_named = !request.only.is_empty();
         let kept = changes.into_iter().filter(|change| request.includes_field(key, &change.path) && (is_named || change.cause != Cause::Git));
         let mut paths: Vec<_> = kept.map(|change| if change.declared { change.path } else { change.path.prefix(change.removal_depth) }).collect();
         paths.dedup();
@@ -28,7 +28,13 @@ pub(super) async fn plan(Part { order, situation, facts, .. }: &Part) -> Result<
     let (wishes, app, facts) = (wishes(situation, &order.request)?, situation.rendered.app.clone(), facts.clone());
     let subject = wishes.iter().map(|wish| wish.manifest.key().short()).collect::<Vec<_>>().join(", ");
     let note = if wishes.is_empty() { "There is no live edit to keep." } else { "Nothing is committed: look at the change, then commit it." };
+    let reverts = |wish: &&Wish| {
+        let changes = rollout::changes_of(situation, &wish.manifest).ok().flatten().unwrap_or_default();
+        changes.iter().any(|change| (change.cause == Cause::Git || change.source_moved) && wish.paths.iter().any(|path| path.overlaps(&change.path)))
+    };
+    let warnings = wishes.iter().filter(reverts).map(|wish| format!("The source of {} may be ahead of the cluster; this would take that change back.", wish.manifest.key())).collect();
     Ok(Plan {
+        warnings,
         action: "keep".to_owned(),
         app: order.app.clone(),
         subject: if subject.is_empty() { app.name.clone() } else { subject },

@@ -133,6 +133,11 @@ impl Engine {
     }
 }
 
+/// The contexts that could be opened.
+pub fn contexts(options: &Options) -> Vec<String> {
+    crate::k8s::contexts(options.access.kubeconfig.as_deref())
+}
+
 /// The clusters to open, each with whether applications that name no context belong in it.
 async fn targets(options: &Options, apps: &[Application]) -> Result<Vec<(Target, bool)>> {
     let mut targets: Vec<(Target, bool)> = Vec::new();

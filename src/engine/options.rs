@@ -70,6 +70,13 @@ impl Options {
         if self.all_namespaces { Scope::Everywhere } else { Scope::one(namespace) }
     }
 
+    /// These options, turned to all that is in another cluster.
+    pub fn for_whole_cluster(&self, kubeconfig: &std::path::Path) -> Self {
+        let access = Access { kubeconfig: Some(kubeconfig.to_owned()), cache: self.access.cache.clone(), ..Access::default() };
+        let Self { purpose, read_only, verifies, settings, .. } = self.clone();
+        Self { purpose, read_only, verifies, settings, access, is_bare: true, all_namespaces: true, releases: Releases::All, ..Self::default() }
+    }
+
     pub fn guard(&self, context: &str) -> Guard {
         let read_only = self.read_only || self.from.is_some() || self.settings.is_read_only(context);
         Guard { read_only, protection: self.settings.protection(context) }

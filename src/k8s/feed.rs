@@ -125,7 +125,7 @@ impl Reach<'_> {
                 let mut body = self.cluster.open(Call::get(&path, &accept), patience).await?.into_body();
                 let mut listing = Listing::new(&decoder);
                 while let Some(chunk) = next_chunk(&mut body, patience).await? {
-                    listing.push(&chunk, &mut found).map_err(garbled)?;
+                    listing.push(&chunk, &mut found);
                 }
                 listing.finish(&mut found).map_err(garbled)?;
                 version = listing.metadata.text("resourceVersion").to_owned();

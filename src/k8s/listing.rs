@@ -15,12 +15,15 @@ impl<'a> Listing<'a> {
         Self { decoder, unread: Vec::new(), is_in_items: false, is_closed: false, metadata: Value::Null }
     }
 
-    pub fn push(&mut self, chunk: &[u8], found: &mut impl FnMut(Object)) -> serde_json::Result<()> {
+    pub fn push(&mut self, chunk: &[u8], found: &mut impl FnMut(Object)) {
         // An item that is cut off is read again, so wait until several have come.
         const BATCH: usize = 128 << 10;
         let batches = self.unread.len() / BATCH;
         self.unread.extend_from_slice(chunk);
-        if self.unread.len() / BATCH > batches { self.drain(found) } else { Ok(()) }
+        if self.unread.len() / BATCH > batches {
+            // A cut inside a number reads as bad syntax, so only `finish` can tell what is really wrong.
+            drop(self.drain(found));
+        }
     }
 
     /// Fails unless the list came whole: a cut one must not pass for a short one.
@@ -31,17 +34,13 @@ impl<'a> Listing<'a> {
     }
 
     fn drain(&mut self, found: &mut impl FnMut(Object)) -> serde_json::Result<()> {
-        let (unread, mut at) = (std::mem::take(&mut self.unread), 0);
-        while at < unread.len() {
-            match self.step(&unread[at..], found) {
-                Ok(length) => at += length,
-                Err(error) if error.is_eof() => break,
-                Err(error) => return Err(error),
-            }
+        let (unread, mut at, mut result) = (std::mem::take(&mut self.unread), 0, Ok(()));
+        while at < unread.len() && result.is_ok() {
+            result = self.step(&unread[at..], found).map(|length| at += length);
         }
         self.unread = unread;
         self.unread.drain(..at);
-        Ok(())
+        result
     }
 
     /// Reads one token, item or field, and returns its length.
@@ -86,9 +85,10 @@ fn a_list_reads_the_same_wherever_it_is_split_and_never_when_it_is_cut() {
     for at in 0..list.len() {
         let (mut listing, mut names) = (Listing::new(&decoder), Vec::new());
         let mut found = |object: Object| names.push(object.key().name().to_owned());
-        listing.push(&list[..at], &mut found).unwrap();
+        listing.push(&list[..at], &mut found);
         assert!(listing.finish(&mut found).is_err(), "cut at {at}");
-        listing.push(&list[at..], &mut found).and_then(|()| listing.finish(&mut found)).unwrap();
+        listing.push(&list[at..], &mut found);
+        listing.finish(&mut found).unwrap();
         assert_eq!((names.join(" "), listing.metadata.text("resourceVersion")), ("a] b".to_owned(), "7"));
     }
 }

@@ -26,6 +26,7 @@ enum Part {
     Quoted(String),
     Keys(Vec<(String, String)>),
     AnyDepth,
+    Exactly(Segment),
 }
 
 /// Matches a path and everything below it.
@@ -37,6 +38,11 @@ pub struct Pattern {
 }
 
 impl Pattern {
+    /// For this path alone, whatever characters its keys hold.
+    pub fn exactly(path: &Path) -> Self {
+        Self { text: path.to_string(), parts: path.0.iter().cloned().map(Part::Exactly).collect() }
+    }
+
     pub fn covers(&self, path: &Path) -> bool {
         covers(&self.parts, &path.0)
     }
@@ -50,6 +56,7 @@ fn covers(parts: &[Part], segments: &[Segment]) -> bool {
     let Some((segment, below)) = segments.split_first() else { return false };
     let fits = match (part, segment) {
         (Part::Bare(_), Segment::Field(name)) => return covers_dotted(parts, name, below),
+        (Part::Exactly(own), _) => own.is_same_place(segment),
         (Part::Quoted(pattern), Segment::Field(name)) => glob(pattern, name),
         (Part::Bare(text), Segment::Index(index) | Segment::Item { index, .. }) => {
             text == "*" || text.parse() == Ok(*index)

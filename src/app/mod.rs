@@ -1,0 +1,180 @@
+//! The UI: `App::update` turns a message into effects, and the loop in `run` carries them out.
+
+mod actions;
+mod commands;
+mod external;
+mod input;
+mod navigation;
+mod run;
+mod terminal;
+#[cfg(test)]
+mod tests;
+mod wants;
+
+pub use run::run;
+
+use crate::engine::{Order, Prepared};
+use crate::model::*;
+use crate::views::outline::Node;
+use crate::views::state::{Differences, Overlay, Screen, Tab, View};
+use crate::views::wording::Tone;
+use crossterm::event::Event;
+use external::External;
+use std::sync::Arc;
+use wants::{Answer, Want};
+
+const LOG_LINES_KEPT: usize = 5000;
+
+pub enum Message {
+    Terminal(Event),
+    Cluster(Update),
+    Answered(Want, Answer),
+    Progress(Progress),
+    Finished(Report),
+    Notice(Tone, String),
+}
+
+/// What the UI looks at, as `:ctx`, `:ns` and `:ref` change it.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Switch {
+    Contexts(Vec<String>),
+    /// `None` for all of them.
+    Namespace(Option<String>),
+    Reference(Option<String>),
+    Workload(Context, Key),
+}
+
+pub enum Effect {
+    Quit,
+    Execute(Arc<Prepared>, Vec<String>),
+    Interrupt,
+    Reload,
+    SignIn,
+    Switch(Switch),
+    Copy(String),
+    Run(External),
+    Suspend,
+}
+
+#[derive(Default)]
+pub struct App {
+    pub screen: Screen,
+    /// What is being planned or confirmed.
+    orders: Vec<Order>,
+    prepared: Option<Arc<Prepared>>,
+    comparison: Option<Want>,
+    /// Each counts the changes that call for fetching something again.
+    detail_version: u64,
+    past_version: u64,
+    plan_version: u64,
+    /// The row that the detail pane is about.
+    inspected: Option<Node>,
+    streamed_log: Option<LogSource>,
+    is_outline_stale: bool,
+    is_timeline_stale: bool,
+    is_interrupted: bool,
+}
+
+impl App {
+    pub fn update(&mut self, message: Message) -> Option<Effect> {
+        match message {
+            Message::Terminal(event) => {
+                self.settle();
+                return self.on_input(&event);
+            }
+            Message::Cluster(update) => self.on_update(update),
+            Message::Answered(want, answer) => self.on_answer(&want, answer),
+            Message::Progress(progress) => self.on_progress(progress),
+            Message::Finished(report) => self.on_finish(report),
+            Message::Notice(tone, text) => self.screen.notice = Some((tone, text)),
+        }
+        None
+    }
+
+    fn say(&mut self, text: impl Into<String>) {
+        self.screen.notice = Some((Tone::Drifted, text.into()));
+    }
+
+    fn on_update(&mut self, update: Update) {
+        let screen = &self.screen;
+        self.is_outline_stale |= screen.outline.is_affected_by(&update) || update.link.is_some();
+        let selected = self.inspected.as_ref().filter(|node| node.context == update.context).and_then(Node::key);
+        let is_in_family = |key: &Key| Some(key) == selected || screen.detail().is_some_and(|detail| detail.family.contains(key));
+        let concerns = |row: &Arc<Row>| is_in_family(&row.key) || matches!(&row.place, Place::Under(owner) if is_in_family(owner));
+        let is_written = update.moments.iter().filter_map(|moment| moment.key.as_ref()).chain(&update.removed).any(is_in_family);
+        self.detail_version += u64::from(update.link.is_some() || is_written || update.rows.iter().any(concerns));
+        let has_news = update.apps.is_some() || !update.moments.is_empty();
+        self.past_version += u64::from(has_news);
+        self.is_timeline_stale |= has_news;
+        self.plan_version += u64::from(self.outdates_plan(&update));
+        self.screen.board.apply(update);
+    }
+
+    /// Does, once for a whole batch of messages, what follows from them.
+    pub fn settle(&mut self) {
+        let screen = &mut self.screen;
+        if std::mem::take(&mut self.is_outline_stale) {
+            screen.outline.rebuild(&screen.board);
+            let is_there = |node: &Node| screen.board.clusters.get(&node.context).is_some_and(|cluster| node.key().is_none_or(|key| cluster.rows.contains_key(key)));
+            screen.marks.retain(is_there);
+        }
+        if screen.node() != self.inspected.as_ref() {
+            self.inspected = screen.node().cloned();
+            let pane = &mut screen.pane;
+            (pane.detail, pane.events, pane.position, pane.container, pane.reveals) = (None, None, None, 0, false);
+            pane.tab.take_if(|tab| matches!(tab, Tab::Why | Tab::Diff));
+            (screen.timeline, self.is_timeline_stale) = (Default::default(), true);
+        }
+        if screen.log_source() != self.streamed_log {
+            self.streamed_log = screen.log_source();
+            (screen.pane.log, screen.pane.log_end) = Default::default();
+        }
+        if screen.view == View::Timeline && std::mem::take(&mut self.is_timeline_stale) {
+            self.rebuild_timeline();
+        }
+    }
+
+    fn rebuild_timeline(&mut self) {
+        let screen = &self.screen;
+        let Some((node, cluster)) = screen.node().zip(screen.cluster()) else { return };
+        let top = screen.top_row().map(|row| &row.key);
+        // A pod that is gone has no owner on record, but its name still tells.
+        let is_in_scope = |key: &Key| top.is_none_or(|top| cluster.lineage(key).last().map_or(key.name().starts_with(top.name()), |row| row.key == *top));
+        let concerns = |moment: &&Moment| moment.app.as_ref().is_none_or(|app| *app == node.app) && moment.key.as_ref().is_none_or(is_in_scope);
+        let mut moments: Vec<_> = cluster.moments.iter().rev().chain(screen.timeline.past.iter().rev()).filter(concerns).cloned().collect();
+        moments.sort_by_key(|moment| std::cmp::Reverse(moment.time));
+        let timeline = &mut self.screen.timeline;
+        let current = timeline.moments.get(timeline.cursor).filter(|_| timeline.cursor > 0);
+        timeline.cursor = current.and_then(|current| moments.iter().position(|one| (one.time, &one.text) == (current.time, &current.text))).unwrap_or(0);
+        timeline.moments = moments;
+    }
+
+    fn on_answer(&mut self, want: &Want, answer: Answer) {
+        // The cursor may have moved on while this was being fetched.
+        if !self.wants().iter().any(|current| current.has_subject_of(want)) {
+            return;
+        }
+        let screen = &mut self.screen;
+        match answer {
+            Answer::Detail(detail) => screen.pane.detail = Some(detail),
+            Answer::Events(events) => screen.pane.events = Some(events),
+            Answer::Log(lines) => {
+                screen.pane.log.extend(lines);
+                let excess = screen.pane.log.len().saturating_sub(LOG_LINES_KEPT);
+                screen.pane.log.drain(..excess);
+                screen.pane.position = screen.pane.position.map(|position| position.saturating_sub(excess));
+            }
+            Answer::LogEnd(how) => screen.pane.log_end = Some(how),
+            Answer::Past(moments) => (screen.timeline.past, self.is_timeline_stale) = (moments, true),
+            Answer::Differences(differences) => self.show_differences(differences),
+            Answer::Plan(prepared) => self.on_plan(prepared),
+        }
+    }
+
+    fn show_differences(&mut self, differences: Result<Differences, String>) {
+        match &mut self.screen.overlay {
+            Overlay::Comparison(_, shown) => *shown = Some(differences),
+            _ => self.screen.timeline.differences = Some(differences),
+        }
+    }
+}

@@ -31,7 +31,11 @@ impl App {
             return None;
         }
         let timeline = &self.screen.timeline;
-        let point = timeline.moments.get(timeline.cursor).filter(|_| self.screen.view == View::Timeline).map(|moment| moment.point.clone());
+        let point = timeline
+            .moments
+            .get(timeline.cursor)
+            .filter(|_| self.screen.view == View::Timeline)
+            .map(|moment| moment.point.clone());
         let ask = |question| Overlay::Prompt(question, String::new());
         match deed {
             Deed::Sync | Deed::Recreate => self.order(Request::new(Action::Sync), |_| true),
@@ -48,26 +52,46 @@ impl App {
             Deed::Traffic => self.open(ask(Question::Traffic)),
             Deed::Clean => self.open(ask(Question::Clean)),
         }
-        self.orders.iter_mut().filter(|_| deed == Deed::Recreate).for_each(|order| order.request.recreate = order.request.only.clone());
+        self.orders
+            .iter_mut()
+            .filter(|_| deed == Deed::Recreate)
+            .for_each(|order| order.request.recreate = order.request.only.clone());
         None
     }
 
     pub(super) fn answer_for_action(&mut self, question: Question, typed: &str) {
         let words: Vec<_> = typed.split([' ', ',', '/']).filter(|word| !word.is_empty()).collect();
-        let share = |at: usize| words.get(at).map_or(Ok(0), |word| word.trim_end_matches('%').parse().map_err(|_| format!("{word} is no percentage")));
+        let share = |at: usize| {
+            words.get(at).map_or(Ok(0), |word| {
+                word.trim_end_matches('%').parse().map_err(|_| format!("{word} is no percentage"))
+            })
+        };
         let action = match question {
-            Question::Replicas(variant) => words.iter().find(|word| **word != "service").map(|word| word.parse()).transpose().map(|replicas| {
-                Action::Copy(variant, CopyOptions { replicas, create_service: words.contains(&"service"), ..CopyOptions::default() })
-            }),
+            Question::Replicas(variant) => {
+                words.iter().find(|word| **word != "service").map(|word| word.parse()).transpose().map(|replicas| {
+                    Action::Copy(
+                        variant,
+                        CopyOptions { replicas, create_service: words.contains(&"service"), ..CopyOptions::default() },
+                    )
+                })
+            }
             Question::Traffic if words.is_empty() => Err("give the canary's share, such as 25".to_owned()),
             Question::Traffic => share(0).and_then(|canary| Split::new(None, canary, share(1)?)).map(Action::Traffic),
             _ if typed.is_empty() || typed == "both" => Ok(Action::Clean(vec![Variant::Canary, Variant::Baseline])),
-            _ => [Variant::Canary, Variant::Baseline].into_iter().find(|one| one.name().starts_with(typed)).map(|one| Action::Clean(vec![one])).ok_or_else(|| "say canary, baseline or both".to_owned()),
+            _ => [Variant::Canary, Variant::Baseline]
+                .into_iter()
+                .find(|one| one.name().starts_with(typed))
+                .map(|one| Action::Clean(vec![one]))
+                .ok_or_else(|| "say canary, baseline or both".to_owned()),
         };
         match action {
             // With one Deployment there is nothing to choose, and the rollout then takes in the whole source.
             Ok(action @ Action::Copy(..)) => {
-                let is_choice = self.screen.app().and_then(|app| app.rollout.variants.first()).is_none_or(|primary| primary.workloads.len() > 1);
+                let is_choice = self
+                    .screen
+                    .app()
+                    .and_then(|app| app.rollout.variants.first())
+                    .is_none_or(|primary| primary.workloads.len() > 1);
                 self.order(Request::new(action), |row| is_choice && row.key.is_deployment() && row.variant.is_none());
             }
             Ok(action) => self.order_whole(Request::new(action)),
@@ -82,23 +106,48 @@ impl App {
     /// The scope is the marked rows and fields, else the cursor's subtree. A row that does not narrow it stands for its application.
     fn order(&mut self, request: Request, narrows: impl Fn(&Row) -> bool) {
         let screen = &self.screen;
-        let mut nodes: Vec<Node> = screen.marks.iter().chain(screen.marked_fields.iter().map(|(node, _)| node)).cloned().collect();
+        let mut nodes: Vec<Node> =
+            screen.marks.iter().chain(screen.marked_fields.iter().map(|(node, _)| node)).cloned().collect();
         if nodes.is_empty() || screen.view != View::Tree {
-            nodes = Vec::from_iter(screen.node().map(|node| screen.top_row().map_or(node.clone(), |row| node.with(Part::Object(row.key.clone())))));
+            nodes = Vec::from_iter(
+                screen
+                    .node()
+                    .map(|node| screen.top_row().map_or(node.clone(), |row| node.with(Part::Object(row.key.clone())))),
+            );
         }
-        if nodes.iter().any(|node| node.part == Part::Others) && matches!(request.action, Action::Sync | Action::Keep) && !request.prune {
+        if nodes.iter().any(|node| node.part == Part::Others)
+            && matches!(request.action, Action::Sync | Action::Keep)
+            && !request.prune
+        {
             return self.say("Those objects match the source. Select another row, or the application.");
         }
-        let narrowing = |node: &Node| screen.board.clusters.get(&node.context)?.rows.get(node.key()?).filter(|row| narrows(row)).map(|row| row.key.clone());
+        let narrowing = |node: &Node| {
+            screen
+                .board
+                .clusters
+                .get(&node.context)?
+                .rows
+                .get(node.key()?)
+                .filter(|row| narrows(row))
+                .map(|row| row.key.clone())
+        };
         let mut orders: Vec<Order> = Vec::new();
         for Node { context, app, .. } in &nodes {
             let own = || nodes.iter().filter(|node| node.context == *context && node.app == *app);
             let mut only = own().map(narrowing).collect::<Option<Vec<_>>>().unwrap_or_default();
             only.sort();
             only.dedup();
-            let fields = screen.marked_fields.iter().filter(|(node, _)| own().any(|one| one == node) && !screen.marks.contains(node) && !only.is_empty());
-            let fields = fields.filter_map(|(node, path)| Some((node.key()?.clone(), Pattern::exactly(path)))).collect();
-            let order = Order { context: context.clone(), app: app.clone(), request: Request { only, fields, ..request.clone() } };
+            let fields = screen
+                .marked_fields
+                .iter()
+                .filter(|(node, _)| own().any(|one| one == node) && !screen.marks.contains(node) && !only.is_empty());
+            let fields =
+                fields.filter_map(|(node, path)| Some((node.key()?.clone(), Pattern::exactly(path)))).collect();
+            let order = Order {
+                context: context.clone(),
+                app: app.clone(),
+                request: Request { only, fields, ..request.clone() },
+            };
             orders.extend((!orders.contains(&order)).then_some(order));
         }
         (self.orders, self.plan_version) = (orders, self.plan_version + 1);
@@ -107,22 +156,44 @@ impl App {
 
     /// Whether the plan on screen may no longer be what would be done.
     pub(super) fn outdates_plan(&self, update: &Update) -> bool {
-        let Some(cluster) = self.screen.board.clusters.get(&update.context).filter(|_| matches!(self.screen.overlay, Overlay::Confirm(_))) else { return false };
-        let differs = |row: &Arc<Row>| {
-            let is_ordered = |order: &Order| matches!(&row.place, Place::Apps(apps) if apps.contains(&order.app)) && order.request.includes(&row.key);
-            self.orders.iter().any(is_ordered) && cluster.rows.get(&row.key).is_none_or(|old| (old.sync, &old.changes) != (row.sync, &row.changes))
+        let Some(cluster) = self
+            .screen
+            .board
+            .clusters
+            .get(&update.context)
+            .filter(|_| matches!(self.screen.overlay, Overlay::Confirm(_)))
+        else {
+            return false;
         };
-        let has_moved = |app: &AppInfo| self.orders.iter().any(|order| order.app == app.id) && cluster.app(&app.id).is_some_and(|old| (&old.git, &old.state, &old.error) != (&app.git, &app.state, &app.error));
+        let differs = |row: &Arc<Row>| {
+            let is_ordered = |order: &Order| {
+                matches!(&row.place, Place::Apps(apps) if apps.contains(&order.app)) && order.request.includes(&row.key)
+            };
+            self.orders.iter().any(is_ordered)
+                && cluster.rows.get(&row.key).is_none_or(|old| (old.sync, &old.changes) != (row.sync, &row.changes))
+        };
+        let has_moved = |app: &AppInfo| {
+            self.orders.iter().any(|order| order.app == app.id)
+                && cluster
+                    .app(&app.id)
+                    .is_some_and(|old| (&old.git, &old.state, &old.error) != (&app.git, &app.state, &app.error))
+        };
         update.link.is_some() || update.rows.iter().any(differs) || update.apps.iter().flatten().any(has_moved)
     }
 
     pub(super) fn on_plan(&mut self, prepared: Result<Arc<Prepared>, String>) {
         let prepared = match prepared {
             Ok(prepared) => self.prepared.insert(prepared),
-            Err(why) => return self.open(Overlay::Refusal(why.replace("add --recreate", "press a R, or use --recreate"))),
+            Err(why) => {
+                return self.open(Overlay::Refusal(why.replace("add --recreate", "press a R, or use --recreate")));
+            }
         };
         let remark = match &self.screen.overlay {
-            Overlay::Confirm(shown) if proposal_lines(&shown.proposal, true) == proposal_lines(&prepared.proposal, true) => return,
+            Overlay::Confirm(shown)
+                if proposal_lines(&shown.proposal, true) == proposal_lines(&prepared.proposal, true) =>
+            {
+                return;
+            }
             Overlay::Confirm(_) => Some("The cluster or the source has changed, and this plan with it.".to_owned()),
             _ => self.screen.notice.take().map(|(_, text)| text),
         };
@@ -135,14 +206,22 @@ impl App {
         let word = confirming.proposal.words.get(confirming.typed.len()).filter(|_| confirming.is_drawn)?;
         match key {
             "tab" => confirming.in_full ^= true,
-            "enter" if confirming.input.trim() == word => confirming.typed.push(std::mem::take(&mut confirming.input).trim().to_owned()),
+            "enter" if confirming.input.trim() == word => {
+                confirming.typed.push(std::mem::take(&mut confirming.input).trim().to_owned())
+            }
             "enter" => confirming.input.clear(),
             _ => _ = input::edit(&mut confirming.input, key),
         }
         if confirming.typed.len() < confirming.proposal.words.len() {
             return None;
         }
-        let title = confirming.proposal.plans.iter().map(|plan| format!("{} {}", plan.action, plan.subject)).collect::<Vec<_>>().join(", ");
+        let title = confirming
+            .proposal
+            .plans
+            .iter()
+            .map(|plan| format!("{} {}", plan.action, plan.subject))
+            .collect::<Vec<_>>()
+            .join(", ");
         let effect = Effect::Execute(self.prepared.take()?, std::mem::take(&mut confirming.typed));
         (self.screen.run, self.is_interrupted) = (Some(Run { title, ..Run::default() }), false);
         self.open(Overlay::Progress);
@@ -170,7 +249,11 @@ impl App {
                 self.open(Overlay::Planning);
             }
             Some(why) => {
-                run.lines.extend([(Tone::Failing, format!("✗ {why}"))].into_iter().chain(report.account().into_iter().map(|line| (Tone::Plain, line))));
+                run.lines.extend(
+                    [(Tone::Failing, format!("✗ {why}"))]
+                        .into_iter()
+                        .chain(report.account().into_iter().map(|line| (Tone::Plain, line))),
+                );
                 self.screen.run = Some(Run { is_over: true, ..run });
                 self.open(Overlay::Progress);
             }
@@ -181,7 +264,8 @@ impl App {
                 if self.orders.iter().any(|order| matches!(order.request.action, Action::Copy(..))) {
                     self.screen.view = View::Rollout;
                 }
-                let (tone, warnings) = (if report.warnings.is_empty() { Tone::Healthy } else { Tone::Drifted }, report.warnings.join(" "));
+                let (tone, warnings) =
+                    (if report.warnings.is_empty() { Tone::Healthy } else { Tone::Drifted }, report.warnings.join(" "));
                 self.screen.notice = Some((tone, format!("✓ Done: {}. {warnings}", run.title)));
                 (self.screen.marks, self.screen.marked_fields) = Default::default();
             }

@@ -13,7 +13,8 @@ use crate::views::theme::plain_text;
 
 impl App {
     pub(super) fn perform(&mut self, command: Command) -> Option<Effect> {
-        let (tab, screen) = (self.screen.tab(), &mut self.screen);
+        let (tab, searches_pane, is_running) = (self.screen.tab(), self.is_searching_pane(), self.is_running());
+        let screen = &mut self.screen;
         match command {
             Command::Move(motion) => self.move_in(self.screen.focus, motion),
             Command::Fold if screen.focus == Pane::Detail => screen.focus = Pane::List,
@@ -28,21 +29,33 @@ impl App {
             Command::PreviousLogs => self.open_tab(Tab::Logs, tab != Tab::Logs || !self.screen.pane.shows_previous),
             Command::NextContainer => screen.pane.container += 1,
             Command::NextProblem(step) => self.next(step),
-            Command::ProblemsOnly => (screen.outline.problems_only, self.is_outline_stale) = (!screen.outline.problems_only, true),
-            Command::Search if self.is_searching_pane() => self.open(Overlay::Prompt(Question::Search, String::new())),
+            Command::ProblemsOnly => {
+                (screen.outline.problems_only, self.is_outline_stale) = (!screen.outline.problems_only, true)
+            }
+            Command::Search if searches_pane => self.open(Overlay::Prompt(Question::Search, String::new())),
             Command::Search => self.open(Overlay::Prompt(Question::Filter, self.screen.outline.filter.clone())),
             Command::Mark => self.mark(),
             Command::Copy => return Some(Effect::Copy(self.text_to_copy())),
             Command::Unified | Command::HiddenFields => {
                 let pane = &mut screen.pane;
-                (pane.is_unified, pane.shows_hidden) = (command == Command::Unified && !pane.is_unified, command == Command::HiddenFields && !pane.shows_hidden);
+                (pane.is_unified, pane.shows_hidden) = (
+                    command == Command::Unified && !pane.is_unified,
+                    command == Command::HiddenFields && !pane.shows_hidden,
+                );
                 self.open_tab(Tab::Diff, false);
             }
-            Command::Reveal if screen.row().is_some_and(|row| row.key.is_secret()) => (screen.pane.reveals, screen.pane.detail) = (!screen.pane.reveals, None),
+            Command::Reveal if screen.row().is_some_and(|row| row.key.is_secret()) => {
+                (screen.pane.reveals, screen.pane.detail) = (!screen.pane.reveals, None)
+            }
             Command::Reveal => self.say("Only a Secret has values to reveal."),
             Command::Across => self.compare_across(),
-            Command::Edit | Command::ExternalDiff | Command::K9s => return External::for_command(command, screen).map_err(|why| self.say(why)).ok().map(Effect::Run),
-            Command::Enter => match screen.node().and_then(|node| Some((node, node.key().filter(|key| key.is("cluster.x-k8s.io", "Cluster"))?))) {
+            Command::Edit | Command::ExternalDiff | Command::K9s => {
+                return External::for_command(command, screen).map_err(|why| self.say(why)).ok().map(Effect::Run);
+            }
+            Command::Enter => match screen
+                .node()
+                .and_then(|node| Some((node, node.key().filter(|key| key.is("cluster.x-k8s.io", "Cluster"))?)))
+            {
                 Some((node, key)) => {
                     let switch = Switch::Workload(node.context.clone(), key.clone());
                     return self.switch(switch);
@@ -50,16 +63,29 @@ impl App {
                 None => self.say("Select a Cluster API Cluster to open it."),
             },
             Command::Prompt => self.open(Overlay::Prompt(Question::Command, String::new())),
-            Command::Reload if screen.board.clusters.values().any(|cluster| matches!(cluster.link, Link::Stale { needs_login: true, .. })) => return Some(Effect::SignIn),
+            Command::Reload
+                if screen
+                    .board
+                    .clusters
+                    .values()
+                    .any(|cluster| matches!(cluster.link, Link::Stale { needs_login: true, .. })) =>
+            {
+                return Some(Effect::SignIn);
+            }
             Command::Reload => return Some(Effect::Reload),
-            Command::Suspend if self.is_running() => self.say("An action is running, and would lose its lock while suspended."),
+            Command::Suspend if is_running => {
+                self.say("An action is running, and would lose its lock while suspended.")
+            }
             Command::Suspend => return Some(Effect::Suspend),
             Command::Help => self.open(Overlay::Help),
             Command::Back => _ = self.back(),
             Command::Leave => return if self.back() { None } else { self.quit() },
-            Command::Menu if self.is_running() => self.open(Overlay::Progress),
+            Command::Menu if is_running => self.open(Overlay::Progress),
             Command::Menu => self.open(Overlay::Menu),
-            Command::Hint => self.say(format!("No single key changes anything here. {} shows the actions.", self.screen.keys.of("actions"))),
+            Command::Hint => self.say(format!(
+                "No single key changes anything here. {} shows the actions.",
+                self.screen.keys.of("actions")
+            )),
             Command::Act(deed) => return self.begin(deed),
         }
         None
@@ -79,7 +105,8 @@ impl App {
             self.settle();
         }
         let screen = &mut self.screen;
-        (screen.view, screen.pane.tab, screen.pane.position, screen.pane.shows_previous) = (View::Tree, Some(tab), None, shows_previous);
+        (screen.view, screen.pane.tab, screen.pane.position, screen.pane.shows_previous) =
+            (View::Tree, Some(tab), None, shows_previous);
         screen.is_zoomed &= screen.focus == Pane::Detail;
     }
 
@@ -91,11 +118,16 @@ impl App {
             _ if screen.is_zoomed => screen.is_zoomed = false,
             _ if screen.focus == Pane::Detail => screen.focus = Pane::List,
             _ if screen.view != View::Tree => self.show(View::Tree),
-            _ if screen.pane.tab.take_if(|tab| !matches!(tab, Tab::Why | Tab::Diff)).is_some() => screen.pane.position = None,
-            _ if !screen.outline.filter.is_empty() || screen.outline.problems_only => {
-                (screen.outline.filter, screen.outline.problems_only, self.is_outline_stale) = (String::new(), false, true);
+            _ if screen.pane.tab.take_if(|tab| !matches!(tab, Tab::Why | Tab::Diff)).is_some() => {
+                screen.pane.position = None
             }
-            _ if !screen.marks.is_empty() || !screen.marked_fields.is_empty() => (screen.marks, screen.marked_fields) = Default::default(),
+            _ if !screen.outline.filter.is_empty() || screen.outline.problems_only => {
+                (screen.outline.filter, screen.outline.problems_only, self.is_outline_stale) =
+                    (String::new(), false, true);
+            }
+            _ if !screen.marks.is_empty() || !screen.marked_fields.is_empty() => {
+                (screen.marks, screen.marked_fields) = Default::default()
+            }
             _ => return false,
         }
         true
@@ -126,13 +158,21 @@ impl App {
 
     fn compare(&mut self, title: String, sides: [(Context, Key); 2]) {
         let app = self.screen.node().map(|node| node.app.clone()).unwrap_or_default();
-        self.comparison = Some(Want::Differences(Box::new(sides.map(|(context, key)| (Version { context, app: app.clone(), point: Point::Live }, Some(key))))));
+        self.comparison = Some(Want::Differences(Box::new(
+            sides.map(|(context, key)| (Version { context, app: app.clone(), point: Point::Live }, Some(key))),
+        )));
         self.open(Overlay::Comparison(title, None));
     }
 
     fn compare_variants(&mut self) {
-        match (self.screen.node().map(|node| node.context.clone()), self.workload_of(Variant::Primary), self.workload_of(Variant::Canary)) {
-            (Some(context), Some(primary), Some(canary)) => self.compare("primary → canary".to_owned(), [(context.clone(), primary), (context, canary)]),
+        match (
+            self.screen.node().map(|node| node.context.clone()),
+            self.workload_of(Variant::Primary),
+            self.workload_of(Variant::Canary),
+        ) {
+            (Some(context), Some(primary), Some(canary)) => {
+                self.compare("primary → canary".to_owned(), [(context.clone(), primary), (context, canary)])
+            }
             _ => self.say("There is no canary to compare with."),
         }
     }
@@ -141,15 +181,37 @@ impl App {
     fn compare_across(&mut self) {
         let screen = &self.screen;
         let own = screen.node().and_then(|node| Some((node.context.clone(), node.key()?.clone())));
-        let marked = screen.marks.iter().filter_map(|node| Some((node.context.clone(), node.key()?.clone()))).find(|other| Some(other) != own.as_ref());
+        let marked = screen
+            .marks
+            .iter()
+            .filter_map(|node| Some((node.context.clone(), node.key()?.clone())))
+            .find(|other| Some(other) != own.as_ref());
         let twin = own.as_ref().and_then(|(context, key)| {
-            let others = screen.board.clusters.iter().cycle().skip_while(|(name, _)| *name != context).skip(1).take(screen.board.clusters.len() - 1);
+            let others = screen
+                .board
+                .clusters
+                .iter()
+                .cycle()
+                .skip_while(|(name, _)| *name != context)
+                .skip(1)
+                .take(screen.board.clusters.len() - 1);
             let is_it = |other: &&Key| other.group_kind() == key.group_kind() && other.name() == key.name();
-            others.into_iter().find_map(|(name, cluster)| Some((name.clone(), cluster.rows.get_key_value(key).map(|(key, _)| key).or(cluster.rows.keys().find(is_it))?.clone())))
+            others.into_iter().find_map(|(name, cluster)| {
+                Some((
+                    name.clone(),
+                    cluster.rows.get_key_value(key).map(|(key, _)| key).or(cluster.rows.keys().find(is_it))?.clone(),
+                ))
+            })
         });
         match own.zip(marked.or(twin)) {
-            Some((own, other)) if [&own, &other].iter().any(|(context, _)| screen.board.clusters[context].link.is_stale()) => self.say("One of the two clusters cannot be reached."),
-            Some((own, other)) => self.compare(format!("{} in {} → in {}", own.1.short(), own.0, other.0), [own, other]),
+            Some((own, other))
+                if [&own, &other].iter().any(|(context, _)| screen.board.clusters[context].link.is_stale()) =>
+            {
+                self.say("One of the two clusters cannot be reached.")
+            }
+            Some((own, other)) => {
+                self.compare(format!("{} in {} → in {}", own.1.short(), own.0, other.0), [own, other])
+            }
             None => self.say("Select an object that another open cluster has too. Repeat --context, or try :ctx a b."),
         }
     }
@@ -168,17 +230,24 @@ impl App {
     }
 
     fn run_command(&mut self, typed: &str) -> Option<Effect> {
-        let named = |name: &str| self.screen.keys.0.iter().find(|binding| binding.name == name).map(|binding| binding.command);
+        let named =
+            |name: &str| self.screen.keys.0.iter().find(|binding| binding.name == name).map(|binding| binding.command);
         match typed.split_whitespace().collect::<Vec<_>>()[..] {
             [] => None,
             ["q" | "quit"] => self.quit(),
-            ["ctx" | "context", ref names @ ..] => self.switch(Switch::Contexts(names.iter().map(|name| (*name).to_owned()).collect())),
-            ["ns" | "namespace", name] => self.switch(Switch::Namespace(Some(name.to_owned()).filter(|name| name != "all" && name != "-A"))),
+            ["ctx" | "context", ref names @ ..] => {
+                self.switch(Switch::Contexts(names.iter().map(|name| (*name).to_owned()).collect()))
+            }
+            ["ns" | "namespace", name] => {
+                self.switch(Switch::Namespace(Some(name.to_owned()).filter(|name| name != "all" && name != "-A")))
+            }
             ["ref"] => self.switch(Switch::Reference(None)),
             ["ref", revision] => self.switch(Switch::Reference(Some(revision.to_owned()))),
             [name] if named(name).is_some() => self.perform(named(name)?),
             _ => {
-                self.say(format!("There is no command {typed}. Try ctx NAME, ns NAME, ns all, ref REV, q, or an action such as sync."));
+                self.say(format!(
+                    "There is no command {typed}. Try ctx NAME, ns NAME, ns all, ref REV, q, or an action such as sync."
+                ));
                 None
             }
         }

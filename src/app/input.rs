@@ -41,7 +41,9 @@ impl App {
             (Event::Key(key), _) if key.kind != KeyEventKind::Release => return self.on_key(&name(key)),
             (Event::Mouse(mouse), _) => self.on_mouse(mouse),
             // Pasted text is never a command, and never consent.
-            (Event::Paste(text), Overlay::Prompt(Question::Filter | Question::Search | Question::Command, typed)) => typed.extend(text.chars().filter(|c| !c.is_control())),
+            (Event::Paste(text), Overlay::Prompt(Question::Filter | Question::Search | Question::Command, typed)) => {
+                typed.extend(text.chars().filter(|c| !c.is_control()))
+            }
             _ => {}
         }
         None
@@ -69,11 +71,15 @@ impl App {
             (_, _) if key == "esc" => self.close(),
             (Overlay::Menu, Some(Command::Act(deed))) => return self.begin(deed),
             (Overlay::Menu, _) => self.close(),
-            (Overlay::Confirm(confirming), _) if key.chars().count() == 1 && !confirming.proposal.words.is_empty() => return self.on_confirm_key(key),
+            (Overlay::Confirm(confirming), _) if key.chars().count() == 1 && !confirming.proposal.words.is_empty() => {
+                return self.on_confirm_key(key);
+            }
             (Overlay::Planning, _) => {}
             (_, Some(Command::Move(motion))) => self.scroll_overlay(motion),
             (_, Some(Command::Leave | Command::Help)) => self.close(),
-            (Overlay::Confirm(confirming), _) if !confirming.proposal.words.is_empty() => return self.on_confirm_key(key),
+            (Overlay::Confirm(confirming), _) if !confirming.proposal.words.is_empty() => {
+                return self.on_confirm_key(key);
+            }
             (_, Some(Command::Menu)) => self.open(Overlay::Menu),
             (_, Some(Command::Unfold)) => self.close(),
             _ => {}
@@ -92,24 +98,37 @@ impl App {
 
     fn scroll_overlay(&mut self, motion: Motion) {
         let screen = &mut self.screen;
-        screen.overlay_scroll = super::navigation::moved(screen.overlay_scroll, motion, screen.overlay_end.get() + 1, 16);
+        screen.overlay_scroll =
+            super::navigation::moved(screen.overlay_scroll, motion, screen.overlay_end.get() + 1, 16);
     }
 
     fn on_mouse(&mut self, mouse: &MouseEvent) {
         let (areas, place) = (self.screen.areas, Position::new(mouse.column, mouse.row));
-        let pane = [(areas.list, Pane::List), (areas.detail, Pane::Detail)].into_iter().find(|(area, _)| area.contains(place)).map(|(_, pane)| pane);
+        let pane = [(areas.list, Pane::List), (areas.detail, Pane::Detail)]
+            .into_iter()
+            .find(|(area, _)| area.contains(place))
+            .map(|(_, pane)| pane);
         let wheel = Motion::Lines(if mouse.kind == MouseEventKind::ScrollUp { -3 } else { 3 });
         match (mouse.kind, &self.screen.overlay, pane) {
-            (MouseEventKind::ScrollUp | MouseEventKind::ScrollDown, Overlay::None, Some(pane)) => self.move_in(pane, wheel),
+            (MouseEventKind::ScrollUp | MouseEventKind::ScrollDown, Overlay::None, Some(pane)) => {
+                self.move_in(pane, wheel)
+            }
             (MouseEventKind::ScrollUp | MouseEventKind::ScrollDown, ..) => self.scroll_overlay(wheel),
             (MouseEventKind::Down(MouseButton::Left), Overlay::None, Some(pane)) => {
                 self.screen.focus = pane;
-                let (row, outline) = (areas.first + usize::from(mouse.row.saturating_sub(areas.list.y)), &self.screen.outline);
-                let again = outline.lines.get(row).filter(|_| row == outline.cursor && self.screen.view == View::Tree).map(|line| !line.is_open);
+                let (row, outline) =
+                    (areas.first + usize::from(mouse.row.saturating_sub(areas.list.y)), &self.screen.outline);
+                let again = outline
+                    .lines
+                    .get(row)
+                    .filter(|_| row == outline.cursor && self.screen.view == View::Tree)
+                    .map(|line| !line.is_open);
                 match (pane, again) {
                     (Pane::Detail, _) => {}
                     (Pane::List, Some(opens)) => self.fold(opens),
-                    (Pane::List, None) => [Motion::Top, Motion::Lines(row as isize)].into_iter().for_each(|motion| self.move_in(pane, motion)),
+                    (Pane::List, None) => [Motion::Top, Motion::Lines(row as isize)]
+                        .into_iter()
+                        .for_each(|motion| self.move_in(pane, motion)),
                 }
             }
             _ => return,

@@ -99,9 +99,12 @@ impl App {
         let screen = &self.screen;
         self.is_outline_stale |= screen.outline.is_affected_by(&update) || update.link.is_some();
         let selected = self.inspected.as_ref().filter(|node| node.context == update.context).and_then(Node::key);
-        let is_in_family = |key: &Key| Some(key) == selected || screen.detail().is_some_and(|detail| detail.family.contains(key));
-        let concerns = |row: &Arc<Row>| is_in_family(&row.key) || matches!(&row.place, Place::Under(owner) if is_in_family(owner));
-        let is_written = update.moments.iter().filter_map(|moment| moment.key.as_ref()).chain(&update.removed).any(is_in_family);
+        let is_in_family =
+            |key: &Key| Some(key) == selected || screen.detail().is_some_and(|detail| detail.family.contains(key));
+        let concerns =
+            |row: &Arc<Row>| is_in_family(&row.key) || matches!(&row.place, Place::Under(owner) if is_in_family(owner));
+        let is_written =
+            update.moments.iter().filter_map(|moment| moment.key.as_ref()).chain(&update.removed).any(is_in_family);
         self.detail_version += u64::from(update.link.is_some() || is_written || update.rows.iter().any(concerns));
         let has_news = update.apps.is_some() || !update.moments.is_empty();
         self.past_version += u64::from(has_news);
@@ -115,7 +118,13 @@ impl App {
         let screen = &mut self.screen;
         if std::mem::take(&mut self.is_outline_stale) {
             screen.outline.rebuild(&screen.board);
-            let is_there = |node: &Node| screen.board.clusters.get(&node.context).is_some_and(|cluster| node.key().is_none_or(|key| cluster.rows.contains_key(key)));
+            let is_there = |node: &Node| {
+                screen
+                    .board
+                    .clusters
+                    .get(&node.context)
+                    .is_some_and(|cluster| node.key().is_none_or(|key| cluster.rows.contains_key(key)))
+            };
             screen.marks.retain(is_there);
         }
         if screen.node() != self.inspected.as_ref() {
@@ -139,13 +148,22 @@ impl App {
         let Some((node, cluster)) = screen.node().zip(screen.cluster()) else { return };
         let top = screen.top_row().map(|row| &row.key);
         // A pod that is gone has no owner on record, but its name still tells.
-        let is_in_scope = |key: &Key| top.is_none_or(|top| cluster.lineage(key).last().map_or(key.name().starts_with(top.name()), |row| row.key == *top));
-        let concerns = |moment: &&Moment| moment.app.as_ref().is_none_or(|app| *app == node.app) && moment.key.as_ref().is_none_or(is_in_scope);
-        let mut moments: Vec<_> = cluster.moments.iter().rev().chain(screen.timeline.past.iter().rev()).filter(concerns).cloned().collect();
+        let is_in_scope = |key: &Key| {
+            top.is_none_or(|top| {
+                cluster.lineage(key).last().map_or(key.name().starts_with(top.name()), |row| row.key == *top)
+            })
+        };
+        let concerns = |moment: &&Moment| {
+            moment.app.as_ref().is_none_or(|app| *app == node.app) && moment.key.as_ref().is_none_or(is_in_scope)
+        };
+        let mut moments: Vec<_> =
+            cluster.moments.iter().rev().chain(screen.timeline.past.iter().rev()).filter(concerns).cloned().collect();
         moments.sort_by_key(|moment| std::cmp::Reverse(moment.time));
         let timeline = &mut self.screen.timeline;
         let current = timeline.moments.get(timeline.cursor).filter(|_| timeline.cursor > 0);
-        timeline.cursor = current.and_then(|current| moments.iter().position(|one| (one.time, &one.text) == (current.time, &current.text))).unwrap_or(0);
+        timeline.cursor = current
+            .and_then(|current| moments.iter().position(|one| (one.time, &one.text) == (current.time, &current.text)))
+            .unwrap_or(0);
         timeline.moments = moments;
     }
 

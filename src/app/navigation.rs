@@ -34,7 +34,10 @@ impl App {
     pub(super) fn move_in(&mut self, pane: Pane, motion: Motion) {
         let (areas, screen) = (self.screen.areas, &mut self.screen);
         match (screen.view, pane) {
-            (View::Tree, Pane::List) => screen.outline.cursor = moved(screen.outline.cursor, motion, screen.outline.lines.len(), areas.list.height),
+            (View::Tree, Pane::List) => {
+                screen.outline.cursor =
+                    moved(screen.outline.cursor, motion, screen.outline.lines.len(), areas.list.height)
+            }
             (View::Timeline, Pane::List) => {
                 let timeline = &mut screen.timeline;
                 let before = timeline.cursor;
@@ -43,11 +46,27 @@ impl App {
                     (timeline.differences, screen.pane.position) = (None, None);
                 }
             }
-            (View::Timeline, Pane::Detail) => screen.pane.position = Some(moved(screen.pane.position.unwrap_or(0), motion, 200, areas.detail.height)).filter(|_| motion != Motion::Bottom),
+            (View::Timeline, Pane::Detail) => {
+                screen.pane.position = Some(moved(screen.pane.position.unwrap_or(0), motion, 200, areas.detail.height))
+                    .filter(|_| motion != Motion::Bottom)
+            }
             (View::Tree, Pane::Detail) => {
-                let last_page = content(screen, areas.detail.width).length.saturating_sub(usize::from(areas.detail.height / 2));
-                let (length, follows) = (if screen.listed_changes().is_empty() { last_page + 1 } else { screen.listed_changes().len() }, screen.tab() == Tab::Logs);
-                let position = moved(screen.pane.position.unwrap_or(if follows { last_page.saturating_sub(usize::from(areas.detail.height / 2)) } else { 0 }), motion, length, areas.detail.height);
+                let last_page =
+                    content(screen, areas.detail.width).length.saturating_sub(usize::from(areas.detail.height / 2));
+                let (length, follows) = (
+                    if screen.listed_changes().is_empty() { last_page + 1 } else { screen.listed_changes().len() },
+                    screen.tab() == Tab::Logs,
+                );
+                let position = moved(
+                    screen.pane.position.unwrap_or(if follows {
+                        last_page.saturating_sub(usize::from(areas.detail.height / 2))
+                    } else {
+                        0
+                    }),
+                    motion,
+                    length,
+                    areas.detail.height,
+                );
                 screen.pane.position = Some(position).filter(|position| !follows || position + 1 < length);
             }
             (View::Rollout, _) => {}
@@ -61,7 +80,10 @@ impl App {
             outline.set_open(line.node.clone(), opens);
             self.is_outline_stale = true;
         } else {
-            outline.cursor = outline.lines[..outline.cursor].iter().rposition(|above| above.depth < line.depth).unwrap_or(outline.cursor);
+            outline.cursor = outline.lines[..outline.cursor]
+                .iter()
+                .rposition(|above| above.depth < line.depth)
+                .unwrap_or(outline.cursor);
         }
     }
 
@@ -74,7 +96,8 @@ impl App {
         if !screen.pane.search.is_empty() {
             let content = content(screen, screen.areas.detail.width);
             let from = screen.pane.position.unwrap_or(content.length.saturating_sub(1));
-            let found = around(from, step, content.length).find(|at| matches(&screen.pane.search, &plain_text(&(content.line)(*at))));
+            let found = around(from, step, content.length)
+                .find(|at| matches(&screen.pane.search, &plain_text(&(content.line)(*at))));
             drop(content);
             match found {
                 Some(at) if self.screen.listed_changes().is_empty() => self.screen.pane.position = Some(at),
@@ -87,7 +110,9 @@ impl App {
             let line = &screen.outline.lines[*at];
             let cluster = &screen.board.clusters[&line.node.context];
             match (&line.node.part, cluster.app(&line.node.app)) {
-                (Part::Object(key), _) => cluster.rows.get(key).is_some_and(|row| matches!(row.place, Place::Apps(_)) && (row.is_problem() || !screen.outline.filter.is_empty())),
+                (Part::Object(key), _) => cluster.rows.get(key).is_some_and(|row| {
+                    matches!(row.place, Place::Apps(_)) && (row.is_problem() || !screen.outline.filter.is_empty())
+                }),
                 (Part::Whole, Some(app)) => app.error.is_some() || !line.is_open && cluster.tally(&app.id).problems > 0,
                 _ => false,
             }
@@ -102,7 +127,13 @@ impl App {
         let screen = &mut self.screen;
         let Some(node) = screen.node().cloned() else { return };
         match (screen.view, screen.focus) {
-            (View::Timeline, _) => match screen.timeline.moments.get(screen.timeline.cursor).filter(|moment| moment.point.is_some()).cloned() {
+            (View::Timeline, _) => match screen
+                .timeline
+                .moments
+                .get(screen.timeline.cursor)
+                .filter(|moment| moment.point.is_some())
+                .cloned()
+            {
                 Some(moment) => {
                     toggle(&mut screen.timeline.marks, moment);
                     screen.timeline.marks.drain(..screen.timeline.marks.len().saturating_sub(2));
@@ -110,7 +141,12 @@ impl App {
                 }
                 None => self.say("Only commits and revisions can be compared."),
             },
-            (_, Pane::Detail) => match screen.detail().filter(|_| screen.tab() == Tab::Diff).and_then(|detail| detail.comparison.changes.get(screen.pane.position.filter(|_| !screen.listed_changes().is_empty()).unwrap_or(0))) {
+            (_, Pane::Detail) => match screen.detail().filter(|_| screen.tab() == Tab::Diff).and_then(|detail| {
+                detail
+                    .comparison
+                    .changes
+                    .get(screen.pane.position.filter(|_| !screen.listed_changes().is_empty()).unwrap_or(0))
+            }) {
                 Some(change) => {
                     let mark = (node, change.path.clone());
                     toggle(&mut screen.marked_fields, mark);
@@ -140,7 +176,11 @@ impl App {
     /// The Rollout view is about the application under the cursor, unless only another has a rollout.
     pub(super) fn select_rollout(&mut self) {
         let screen = &mut self.screen;
-        let other = screen.board.apps().find(|(_, _, app)| app.state.rollout.is_some()).filter(|_| screen.app().is_none_or(|app| app.state.rollout.is_none()));
+        let other = screen
+            .board
+            .apps()
+            .find(|(_, _, app)| app.state.rollout.is_some())
+            .filter(|_| screen.app().is_none_or(|app| app.state.rollout.is_none()));
         if let Some((context, _, app)) = other {
             screen.outline.go_to(&Node { context: context.clone(), app: app.id.clone(), part: Part::Whole });
         }

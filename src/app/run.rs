@@ -39,24 +39,45 @@ struct Loop {
 
 pub async fn run(options: Options, is_ascii: bool, has_colour: bool, greeting: Option<String>) -> Result<()> {
     let in_settings = |why| anyhow!("settings.yaml: {why}");
-    let (theme, keys) = (Theme::new(&options.settings.colours, has_colour, is_ascii).map_err(in_settings)?, Keys::new(&options.settings.keys).map_err(in_settings)?);
+    let (theme, keys) = (
+        Theme::new(&options.settings.colours, has_colour, is_ascii).map_err(in_settings)?,
+        Keys::new(&options.settings.keys).map_err(in_settings)?,
+    );
     let (engine, updates) = Engine::start(options.clone()).await?;
-    let app = App { screen: Screen { theme, keys, notice: greeting.map(|text| (Tone::Dim, text)), ..Screen::default() }, ..App::default() };
+    let app = App {
+        screen: Screen { theme, keys, notice: greeting.map(|text| (Tone::Dim, text)), ..Screen::default() },
+        ..App::default()
+    };
     let (sender, messages) = mpsc::unbounded_channel();
     let original = Options { has_terminal: false, ..options };
-    Loop { app, original, engine, updates, sender, fetches: Vec::new(), switching: None, borrowed: None, interrupt: Interrupt::default() }.run(messages).await
+    Loop {
+        app,
+        original,
+        engine,
+        updates,
+        sender,
+        fetches: Vec::new(),
+        switching: None,
+        borrowed: None,
+        interrupt: Interrupt::default(),
+    }
+    .run(messages)
+    .await
 }
 
 impl Loop {
     async fn run(mut self, mut messages: mpsc::UnboundedReceiver<Message>) -> Result<()> {
-        let (mut terminated, mut hung_up, mut interrupted) = (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?, signal(SignalKind::interrupt())?);
+        let (mut terminated, mut hung_up, mut interrupted) =
+            (signal(SignalKind::terminate())?, signal(SignalKind::hangup())?, signal(SignalKind::interrupt())?);
         let (mut terminal, mut due, mut drawn) = (Terminal::take()?, Instant::now(), Instant::now());
         loop {
             if due <= Instant::now() {
                 self.draw(&mut terminal)?;
                 // Ages move on by themselves; a stale link counts seconds.
-                let counts_seconds = self.app.screen.board.clusters.values().any(|cluster| cluster.link.is_stale()) || self.is_behind();
-                (drawn, due) = (Instant::now(), Instant::now() + Duration::from_secs(if counts_seconds { 1 } else { 20 }));
+                let counts_seconds =
+                    self.app.screen.board.clusters.values().any(|cluster| cluster.link.is_stale()) || self.is_behind();
+                (drawn, due) =
+                    (Instant::now(), Instant::now() + Duration::from_secs(if counts_seconds { 1 } else { 20 }));
             }
             let (effect, is_urgent) = tokio::select! {
                 biased;
@@ -96,7 +117,10 @@ impl Loop {
         let deadline = Instant::now() + Duration::from_secs(3);
         while let Ok(Some(message)) = tokio::time::timeout_at(deadline, messages.recv()).await {
             if let Message::Finished(report) = message {
-                return report.error.as_ref().map_or(Ok(()), |why| Err(anyhow!("{why}\n{}", report.account().join("\n"))));
+                return report
+                    .error
+                    .as_ref()
+                    .map_or(Ok(()), |why| Err(anyhow!("{why}\n{}", report.account().join("\n"))));
             }
         }
         Err(anyhow!("quit in the middle of an action; `kdrift history` and `kdrift diff` show how far it came"))
@@ -125,7 +149,8 @@ impl Loop {
     fn fetch(&mut self) {
         let wants = self.app.wants();
         self.fetches.retain(|(running, task)| {
-            let stays = wants.contains(running) || !task.is_finished() && wants.iter().any(|want| want.has_subject_of(running));
+            let stays =
+                wants.contains(running) || !task.is_finished() && wants.iter().any(|want| want.has_subject_of(running));
             if !stays {
                 task.abort();
             }
@@ -134,7 +159,9 @@ impl Loop {
         for want in wants {
             if !self.fetches.iter().any(|(running, _)| running.has_subject_of(&want)) {
                 let (engine, sender, own) = (self.engine.clone(), self.sender.clone(), want.clone());
-                let task = tokio::spawn(async move { own.fetch(&engine, |answer| drop(sender.send(Message::Answered(own.clone(), answer)))).await });
+                let task = tokio::spawn(async move {
+                    own.fetch(&engine, |answer| drop(sender.send(Message::Answered(own.clone(), answer)))).await
+                });
                 self.fetches.push((want, task));
             }
         }
@@ -151,23 +178,50 @@ impl Loop {
                 self.interrupt = Interrupt::default();
                 let (engine, sender, interrupt) = (self.engine.clone(), self.sender.clone(), self.interrupt.clone());
                 tokio::spawn(async move {
-                    let report = engine.execute(&prepared, &Consent::Typed(typed), &interrupt, &|progress| drop(sender.send(Message::Progress(progress)))).await;
+                    let report = engine
+                        .execute(&prepared, &Consent::Typed(typed), &interrupt, &|progress| {
+                            drop(sender.send(Message::Progress(progress)))
+                        })
+                        .await;
                     drop(sender.send(Message::Finished(report)));
                 });
             }
             Effect::Interrupt | Effect::Quit => self.interrupt.raise(),
             Effect::Reload => self.engine.reload(),
             Effect::SignIn => (terminal, result) = terminal.lend(self.engine.sign_in()).await?,
-            Effect::Run(program) => (terminal, result) = terminal.lend(async { tokio::task::block_in_place(|| program.run(self.engine.options())) }).await?,
-            Effect::Suspend => (terminal, result) = terminal.lend(async { kill_process(getpid(), Signal::TSTP).map_err(|error| error.to_string()) }).await?,
-            Effect::Copy(text) => {
-                crossterm::execute!(std::io::stdout(), crossterm::clipboard::CopyToClipboard::to_clipboard_from(&text))?;
-                self.app.screen.notice = Some((Tone::Healthy, format!("Copied {}, if the terminal allows it.", crate::model::text::count(text.lines().count(), "line"))));
+            Effect::Run(program) => {
+                (terminal, result) =
+                    terminal.lend(async { tokio::task::block_in_place(|| program.run(self.engine.options())) }).await?
             }
-            Effect::Switch(Switch::Contexts(names)) if names.is_empty() => result = Err(format!("Say which: {}", engine::contexts(&self.original).join(", "))),
+            Effect::Suspend => {
+                (terminal, result) = terminal
+                    .lend(async { kill_process(getpid(), Signal::TSTP).map_err(|error| error.to_string()) })
+                    .await?
+            }
+            Effect::Copy(text) => {
+                crossterm::execute!(
+                    std::io::stdout(),
+                    crossterm::clipboard::CopyToClipboard::to_clipboard_from(&text)
+                )?;
+                self.app.screen.notice = Some((
+                    Tone::Healthy,
+                    format!(
+                        "Copied {}, if the terminal allows it.",
+                        crate::model::text::count(text.lines().count(), "line")
+                    ),
+                ));
+            }
+            Effect::Switch(Switch::Contexts(names)) if names.is_empty() => {
+                result = Err(format!("Say which: {}", engine::contexts(&self.original).join(", ")))
+            }
             Effect::Switch(switch) => {
                 self.app.screen.notice = Some((Tone::Progressing, "Switching…".to_owned()));
-                self.switching = Some(tokio::spawn(start(switch, self.engine.clone(), self.original.clone(), self.borrowed.is_some())));
+                self.switching = Some(tokio::spawn(start(
+                    switch,
+                    self.engine.clone(),
+                    self.original.clone(),
+                    self.borrowed.is_some(),
+                )));
             }
         }
         self.tell(result);
@@ -179,11 +233,14 @@ impl Loop {
         self.switching = None;
         match started {
             Err(why) => self.tell(Err(why)),
-            Ok(_) if self.app.is_running() => self.tell(Err("An action is running, so nothing was switched.".to_owned())),
+            Ok(_) if self.app.is_running() => {
+                self.tell(Err("An action is running, so nothing was switched.".to_owned()))
+            }
             Ok((engine, updates, borrowed)) => {
                 self.fetches.drain(..).for_each(|(_, task)| task.abort());
                 let is_same_file = engine.options().access.kubeconfig == self.engine.options().access.kubeconfig;
-                (self.engine, self.updates, self.borrowed) = (engine, updates, borrowed.or(self.borrowed.take().filter(|_| is_same_file)));
+                (self.engine, self.updates, self.borrowed) =
+                    (engine, updates, borrowed.or(self.borrowed.take().filter(|_| is_same_file)));
                 let Screen { theme, keys, .. } = std::mem::take(&mut self.app.screen);
                 self.app = App { screen: Screen { theme, keys, ..Screen::default() }, ..App::default() };
             }
@@ -201,9 +258,14 @@ async fn start(switch: Switch, current: Engine, original: Options, is_in_workloa
         Switch::Reference(reference) => options.reference = reference,
         Switch::Workload(context, key) => {
             let kubeconfig = current.workload_kubeconfig(&context, &key).await?;
-            let file = tempfile::NamedTempFile::new().and_then(|file| std::fs::write(&file, kubeconfig).map(|()| file)).map_err(|error| error.to_string())?;
+            let file = tempfile::NamedTempFile::new()
+                .and_then(|file| std::fs::write(&file, kubeconfig).map(|()| file))
+                .map_err(|error| error.to_string())?;
             options = options.for_whole_cluster(borrowed.insert(file).path());
         }
     }
-    Engine::start(options).await.map(|(engine, updates)| (engine, updates, borrowed)).map_err(|error| format!("{error:#}"))
+    Engine::start(options)
+        .await
+        .map(|(engine, updates)| (engine, updates, borrowed))
+        .map_err(|error| format!("{error:#}"))
 }

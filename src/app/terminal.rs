@@ -33,8 +33,17 @@ impl Terminal {
             }));
         });
         enable_raw_mode()?;
-        execute!(io::stdout(), EnterAlternateScreen, crossterm::terminal::Clear(crossterm::terminal::ClearType::All), EnableBracketedPaste, Print(REPORT_BUTTONS))?;
-        Ok(Self { screen: ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(64 << 10, io::stdout())))?, events: EventStream::new() })
+        execute!(
+            io::stdout(),
+            EnterAlternateScreen,
+            crossterm::terminal::Clear(crossterm::terminal::ClearType::All),
+            EnableBracketedPaste,
+            Print(REPORT_BUTTONS)
+        )?;
+        Ok(Self {
+            screen: ratatui::Terminal::new(CrosstermBackend::new(BufWriter::with_capacity(64 << 10, io::stdout())))?,
+            events: EventStream::new(),
+        })
     }
 
     /// Runs `work` with the terminal as it was, and with nothing of ours reading from it.

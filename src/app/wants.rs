@@ -31,7 +31,9 @@ impl Want {
     /// Whether both ask about the same thing, at whatever version.
     pub fn has_subject_of(&self, other: &Self) -> bool {
         match (self, other) {
-            (Self::Detail { context, key, reveals, .. }, Self::Detail { context: c, key: k, reveals: r, .. }) => (context, key, reveals) == (c, k, r),
+            (Self::Detail { context, key, reveals, .. }, Self::Detail { context: c, key: k, reveals: r, .. }) => {
+                (context, key, reveals) == (c, k, r)
+            }
             (Self::Events(context, family), Self::Events(c, f)) => (context, family.first()) == (c, f.first()),
             (Self::Past(context, app, _), Self::Past(c, a, _)) => (context, app) == (c, a),
             (Self::Plan(orders, _), Self::Plan(others, _)) => orders == others,
@@ -41,9 +43,13 @@ impl Want {
 
     pub async fn fetch(&self, engine: &Engine, answer: impl Fn(Answer)) {
         match self {
-            Self::Detail { context, key, reveals, .. } => answer(Answer::Detail(engine.detail(context, key, *reveals).await)),
+            Self::Detail { context, key, reveals, .. } => {
+                answer(Answer::Detail(engine.detail(context, key, *reveals).await))
+            }
             Self::Events(context, family) => {
-                if let Err(why) = engine.follow_events(context, family, |events| answer(Answer::Events(Ok(events)))).await {
+                if let Err(why) =
+                    engine.follow_events(context, family, |events| answer(Answer::Events(Ok(events)))).await
+                {
                     answer(Answer::Events(Err(why)));
                 }
             }
@@ -75,9 +81,19 @@ impl App {
         let context = || node.context.clone();
         match (screen.view, node.key()) {
             (View::Tree, Some(key)) => {
-                wants.push(Want::Detail { context: context(), key: key.clone(), reveals: screen.pane.reveals, version: self.detail_version });
+                wants.push(Want::Detail {
+                    context: context(),
+                    key: key.clone(),
+                    reveals: screen.pane.reveals,
+                    version: self.detail_version,
+                });
                 if screen.cluster().is_some_and(|cluster| !cluster.link.is_stale()) {
-                    wants.extend(screen.detail().filter(|_| screen.tab() == Tab::Events).map(|detail| Want::Events(context(), detail.family.clone())));
+                    wants.extend(
+                        screen
+                            .detail()
+                            .filter(|_| screen.tab() == Tab::Events)
+                            .map(|detail| Want::Events(context(), detail.family.clone())),
+                    );
                     wants.extend(screen.log_source().map(|source| Want::Log(context(), source)));
                 }
             }
@@ -97,8 +113,15 @@ impl App {
             [one, other] => (Some(other), one),
             _ => (None, timeline.moments.get(timeline.cursor)?),
         };
-        let key = to.key.clone().or(from.and_then(|from| from.key.clone())).or(self.screen.top_row().map(|row| row.key.clone()));
+        let key = to
+            .key
+            .clone()
+            .or(from.and_then(|from| from.key.clone()))
+            .or(self.screen.top_row().map(|row| row.key.clone()));
         let side = |point| (Version { context: node.context.clone(), app: node.app.clone(), point }, key.clone());
-        Some(Want::Differences(Box::new([side(from.map_or(Some(Point::Live), |from| from.point.clone())?), side(to.point.clone()?)])))
+        Some(Want::Differences(Box::new([
+            side(from.map_or(Some(Point::Live), |from| from.point.clone())?),
+            side(to.point.clone()?),
+        ])))
     }
 }

@@ -16,7 +16,13 @@ fn find<'a>(names: &'a [String], keys: &[Key], matched: &mut BTreeSet<&'a String
         match keys.iter().filter(|key| key.is_called(name)).collect::<Vec<_>>()[..] {
             [] => continue,
             [key] => found.push(key.clone()),
-            [key, ..] => bail!("{name} fits several objects; write it like {}/{}.{}/{}", key.namespace(), key.kind(), key.group(), key.name()),
+            [key, ..] => bail!(
+                "{name} fits several objects; write it like {}/{}.{}/{}",
+                key.namespace(),
+                key.kind(),
+                key.group(),
+                key.name()
+            ),
         }
         matched.insert(name);
     }
@@ -30,11 +36,17 @@ async fn orders(engine: &Engine, board: &Board, acting: &Acting, usual: &Request
         if let Some(error) = app.error.as_ref().filter(|_| names_objects) {
             bail!("{}: {error}", app.name);
         }
-        let keys = if names_objects { engine.keys(context, &app.id).await.map_err(|why| anyhow!(why))? } else { Vec::new() };
+        let keys =
+            if names_objects { engine.keys(context, &app.id).await.map_err(|why| anyhow!(why))? } else { Vec::new() };
         let (only, recreate) = (find(&acting.only, &keys, &mut matched)?, find(&acting.recreate, &keys, &mut matched)?);
-        let fields = only.iter().flat_map(|key| acting.field.iter().map(|field| (key.clone(), field.clone()))).collect();
+        let fields =
+            only.iter().flat_map(|key| acting.field.iter().map(|field| (key.clone(), field.clone()))).collect();
         if only.is_empty() == acting.only.is_empty() {
-            orders.push(Order { context: context.clone(), app: app.id.clone(), request: Request { only, fields, recreate, ..usual.clone() } });
+            orders.push(Order {
+                context: context.clone(),
+                app: app.id.clone(),
+                request: Request { only, fields, recreate, ..usual.clone() },
+            });
         }
     }
     if let Some(name) = acting.only.iter().chain(&acting.recreate).find(|name| !matched.contains(name)) {
@@ -42,16 +54,27 @@ async fn orders(engine: &Engine, board: &Board, acting: &Acting, usual: &Request
     }
     let apps: BTreeSet<_> = orders.iter().map(|order| &*order.app).collect();
     match apps.len() {
-        0 => bail!("{}", board.errors().first().map_or("there is no application to act on; give a PATH or --release", String::as_str)),
+        0 => bail!(
+            "{}",
+            board
+                .errors()
+                .first()
+                .map_or("there is no application to act on; give a PATH or --release", String::as_str)
+        ),
         2.. if !matches!(usual.action, Action::Sync | Action::Keep | Action::Deploy(_)) => {
-            bail!("{} takes one application; choose with --app: {}", usual.action.name(), Vec::from_iter(apps).join(", "))
+            bail!(
+                "{} takes one application; choose with --app: {}",
+                usual.action.name(),
+                Vec::from_iter(apps).join(", ")
+            )
         }
         _ => Ok(orders),
     }
 }
 
 pub async fn act(common: &Common, acting: &Acting, action: Action, prune: bool) -> Result<Exit> {
-    let (engine, _updates, board) = look::settled(resolve::options(common, &acting.paths, Purpose::Acting, false)?).await?;
+    let (engine, _updates, board) =
+        look::settled(resolve::options(common, &acting.paths, Purpose::Acting, false)?).await?;
     if board.clusters.values().any(|cluster| cluster.link.is_stale()) {
         bail!(board.errors().join("\n"));
     }
@@ -70,15 +93,26 @@ pub async fn act(common: &Common, acting: &Acting, action: Action, prune: bool) 
         let prepared = engine.prepare(&orders).await.map_err(|why| anyhow!(why))?;
         let consent = show_and_ask(common, &acting.consent, &prepared.proposal);
         let report = match &consent {
-            Ok(Some(consent)) => Some(with_progress(common, async |interrupt, progress| engine.execute(&prepared, consent, interrupt, progress).await).await),
+            Ok(Some(consent)) => Some(
+                with_progress(common, async |interrupt, progress| {
+                    engine.execute(&prepared, consent, interrupt, progress).await
+                })
+                .await,
+            ),
             _ => None,
         };
-        if let Some(why) = report.as_ref().filter(|report| report.outdated && !acting.consent.yes).and_then(|report| report.error.as_ref()) {
+        if let Some(why) = report
+            .as_ref()
+            .filter(|report| report.outdated && !acting.consent.yes)
+            .and_then(|report| report.error.as_ref())
+        {
             output::tell(why);
             continue;
         }
         if common.output == Format::Json {
-            output::print_json(&json!({"version": json::VERSION, "plans": prepared.proposal.plans.iter().map(json::plan).collect::<Value>(), "result": report}))?;
+            output::print_json(
+                &json!({"version": json::VERSION, "plans": prepared.proposal.plans.iter().map(json::plan).collect::<Value>(), "result": report}),
+            )?;
         }
         consent?;
         return Ok(report.map_or(Exit::Done, |report| conclude(&report)));
@@ -100,13 +134,19 @@ pub fn show_and_ask(common: &Common, flags: &Consenting, proposal: &Proposal) ->
     let lines = proposal_lines(proposal, false);
     match common.output {
         Format::Text => output::print_lines(common, &lines)?,
-        Format::Markdown => output::print(&text::markdown_block("diff", &lines.iter().map(|(_, line)| format!("{line}\n")).collect::<String>()))?,
+        Format::Markdown => output::print(&text::markdown_block(
+            "diff",
+            &lines.iter().map(|(_, line)| format!("{line}\n")).collect::<String>(),
+        ))?,
         Format::Json => {}
     }
     if flags.dry_run || proposal.plans.iter().all(Plan::is_empty) {
         return Ok(None);
     }
-    if !flags.yes && resolve::has_terminal() && (common.output == Format::Json || !std::io::IsTerminal::is_terminal(&std::io::stdout())) {
+    if !flags.yes
+        && resolve::has_terminal()
+        && (common.output == Format::Json || !std::io::IsTerminal::is_terminal(&std::io::stdout()))
+    {
         output::tell_lines(common, &lines);
     }
     ask(flags, &proposal.words).map(Some)
@@ -133,8 +173,12 @@ pub fn ask(flags: &Consenting, words: &[String]) -> Result<Consent> {
 }
 
 /// Shows the progress of `work`. The first signal lets its current step finish; the second ends the program.
-pub async fn with_progress<T>(common: &Common, work: impl AsyncFnOnce(&Interrupt, &(dyn Fn(Progress) + Send + Sync)) -> T) -> T {
-    let (spinner, last, interrupt) = (indicatif::ProgressBar::new_spinner(), Mutex::new(String::new()), Interrupt::default());
+pub async fn with_progress<T>(
+    common: &Common,
+    work: impl AsyncFnOnce(&Interrupt, &(dyn Fn(Progress) + Send + Sync)) -> T,
+) -> T {
+    let (spinner, last, interrupt) =
+        (indicatif::ProgressBar::new_spinner(), Mutex::new(String::new()), Interrupt::default());
     spinner.set_style(indicatif::ProgressStyle::default_spinner().tick_chars("|/-\\ "));
     let show = |progress| {
         let line = match progress {
@@ -145,7 +189,11 @@ pub async fn with_progress<T>(common: &Common, work: impl AsyncFnOnce(&Interrupt
                 spinner.enable_steady_tick(std::time::Duration::from_millis(120));
                 return spinner.set_message(text::visible(&what).into_owned());
             }
-            Progress::Waiting(what) if last.lock().is_ok_and(|mut last| std::mem::replace(&mut *last, what.clone()) == what) => return,
+            Progress::Waiting(what)
+                if last.lock().is_ok_and(|mut last| std::mem::replace(&mut *last, what.clone()) == what) =>
+            {
+                return;
+            }
             Progress::Waiting(what) => (Tone::Dim, format!("waiting: {what}")),
         };
         spinner.suspend(|| output::tell_lines(common, &[line]));

@@ -9,14 +9,23 @@ use std::path::PathBuf;
 use std::time::Duration;
 
 fn duration(text: &str) -> Result<Duration, String> {
-    text.parse().ok().map(Duration::from_secs).or_else(|| go_duration(text)).filter(|time| time.as_secs() < 1 << 30).ok_or_else(|| "write it like 90s or 5m".to_owned())
+    text.parse()
+        .ok()
+        .map(Duration::from_secs)
+        .or_else(|| go_duration(text))
+        .filter(|time| time.as_secs() < 1 << 30)
+        .ok_or_else(|| "write it like 90s or 5m".to_owned())
 }
 
 /// See how a Kubernetes cluster differs from Git or Helm, what changed it, and put it right.
 ///
 /// With no command, kdrift opens its terminal UI. Exit status: 0 done or in sync, 1 diff found drift, 2 anything else.
 #[derive(Parser)]
-#[command(name = "kdrift", version, after_help = "Examples:\n  kdrift ./manifests -n shop\n  kdrift diff --releases -A\n  kdrift demo")]
+#[command(
+    name = "kdrift",
+    version,
+    after_help = "Examples:\n  kdrift ./manifests -n shop\n  kdrift diff --releases -A\n  kdrift demo"
+)]
 pub struct Arguments {
     #[command(subcommand)]
     pub command: Option<Command>,

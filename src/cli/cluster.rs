@@ -37,7 +37,11 @@ impl Provision<'_> {
         let options = Options { settings: Settings::load().map_err(|why| anyhow!(why))?.into(), ..Options::default() };
         let ask = |proposal: &Proposal| {
             output::tell_lines(common, &proposal_lines(proposal, false));
-            if flags.consent.dry_run { Err(anyhow!("nothing was changed, because of --dry-run")) } else { act::ask(&flags.consent, &proposal.words) }
+            if flags.consent.dry_run {
+                Err(anyhow!("nothing was changed, because of --dry-run"))
+            } else {
+                act::ask(&flags.consent, &proposal.words)
+            }
         };
         let job = Job {
             definition,
@@ -69,7 +73,10 @@ pub async fn run(common: &Common, command: ClusterCommand) -> Result<Exit> {
     match command {
         ClusterCommand::Create(naming) => {
             let provision = provision(common, &naming)?;
-            act::with_progress(common, async |interrupt, progress| provision.run(Wish::Create { is_throwaway: false }, interrupt, progress).await).await?;
+            act::with_progress(common, async |interrupt, progress| {
+                provision.run(Wish::Create { is_throwaway: false }, interrupt, progress).await
+            })
+            .await?;
             match common.output {
                 Format::Json => output::print_json(&describe(&provision.definition))?,
                 _ => output::print(&format!("{}\n", provision.definition.kubeconfig().display()))?,
@@ -77,13 +84,23 @@ pub async fn run(common: &Common, command: ClusterCommand) -> Result<Exit> {
         }
         ClusterCommand::Delete(naming) => {
             let provision = provision(common, &naming)?;
-            let was_known = provision.definition.is_stored() || naming.provider.provider.is_some() || naming.provider.file.is_some();
-            act::with_progress(common, async |interrupt, progress| provision.run(Wish::Delete, interrupt, progress).await).await?;
-            output::tell(&if was_known { format!("{} is gone.", naming.name) } else { format!("This machine knows no cluster {}. If another made it, add --provider.", naming.name) });
+            let was_known = provision.definition.is_stored()
+                || naming.provider.provider.is_some()
+                || naming.provider.file.is_some();
+            act::with_progress(common, async |interrupt, progress| {
+                provision.run(Wish::Delete, interrupt, progress).await
+            })
+            .await?;
+            output::tell(&if was_known {
+                format!("{} is gone.", naming.name)
+            } else {
+                format!("This machine knows no cluster {}. If another made it, add --provider.", naming.name)
+            });
         }
         ClusterCommand::Kubeconfig(naming) => {
             let file = provision(common, &naming)?.definition.kubeconfig();
-            let text = std::fs::read_to_string(file).map_err(|_| anyhow!("{0} has no kubeconfig; run `kdrift cluster create {0}`", naming.name))?;
+            let text = std::fs::read_to_string(file)
+                .map_err(|_| anyhow!("{0} has no kubeconfig; run `kdrift cluster create {0}`", naming.name))?;
             output::print(&crate::model::text::visible_lines(&text))?;
         }
         ClusterCommand::List => list(common)?,
@@ -94,13 +111,23 @@ pub async fn run(common: &Common, command: ClusterCommand) -> Result<Exit> {
 
 fn list(common: &Common) -> Result<()> {
     let all = clusters::list(&root()?)?;
-    let row = |one: &Definition| vec![one.id.clone(), one.provider_name(), if one.kubeconfig().exists() { one.kubeconfig().display().to_string() } else { "(unfinished)".to_owned() }];
+    let row = |one: &Definition| {
+        vec![
+            one.id.clone(),
+            one.provider_name(),
+            if one.kubeconfig().exists() { one.kubeconfig().display().to_string() } else { "(unfinished)".to_owned() },
+        ]
+    };
     let heads = ["Name", "Provider", "Kubeconfig"];
     Ok(match common.output {
-        Format::Json => output::print_json(&json!({"version": json::VERSION, "clusters": all.iter().map(describe).collect::<Vec<_>>()})),
+        Format::Json => output::print_json(
+            &json!({"version": json::VERSION, "clusters": all.iter().map(describe).collect::<Vec<_>>()}),
+        ),
         Format::Markdown => output::print(&output::markdown_table(&heads, all.iter().map(row))),
         Format::Text => {
-            let rows = [(Tone::Dim, heads.map(str::to_uppercase).into())].into_iter().chain(all.iter().map(|one| (Tone::Plain, row(one))));
+            let rows = [(Tone::Dim, heads.map(str::to_uppercase).into())]
+                .into_iter()
+                .chain(all.iter().map(|one| (Tone::Plain, row(one))));
             output::print_lines(common, &output::table(rows.collect()))
         }
     }?)

@@ -40,7 +40,11 @@ pub fn namespaces() -> Vec<CompletionCandidate> {
         let feed = Feed { metadata_only: true, ..Feed::new(Resource::known("v1", "Namespace"), Scope::Everywhere) };
         tokio::time::timeout(Duration::from_secs(2), cluster.list_whole(&feed)).await.ok()?.ok()
     };
-    let found = tokio::runtime::Builder::new_current_thread().enable_all().build().ok().and_then(|runtime| runtime.block_on(list));
+    let found = tokio::runtime::Builder::new_current_thread()
+        .enable_all()
+        .build()
+        .ok()
+        .and_then(|runtime| runtime.block_on(list));
     candidates(found.iter().flatten().map(|namespace| namespace.key().name().to_owned()))
 }
 

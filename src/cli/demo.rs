@@ -37,8 +37,15 @@ impl Stage {
         let mut command = Command::new(program.as_ref());
         command.args(arguments.split(' ')).current_dir(&self.repository).env("KUBECONFIG", self.cluster.kubeconfig());
         // The user's own settings, hooks and signing have no place here.
-        command.env("XDG_CONFIG_HOME", &self.cluster.folder).env("GIT_CONFIG_GLOBAL", "/dev/null").env("KUBECACHEDIR", self.cluster.folder.join("cache"));
-        command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("HELM_KUBECONTEXT").env_remove("HELM_KUBEAPISERVER");
+        command
+            .env("XDG_CONFIG_HOME", &self.cluster.folder)
+            .env("GIT_CONFIG_GLOBAL", "/dev/null")
+            .env("KUBECACHEDIR", self.cluster.folder.join("cache"));
+        command
+            .env_remove("GIT_DIR")
+            .env_remove("GIT_WORK_TREE")
+            .env_remove("HELM_KUBECONTEXT")
+            .env_remove("HELM_KUBEAPISERVER");
         program::run(&mut command, b"").map(drop).map_err(|why| anyhow!(why))
     }
 
@@ -101,7 +108,14 @@ pub async fn demo(common: &Common, is_headless: bool) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     let own = Common { kubeconfig: Some(kubeconfig), releases: true, read_only: common.read_only, ..Common::default() };
-    let options = resolve::options(&own, &Paths { paths: vec![stage.repository.display().to_string()] }, Purpose::Showing, true)?;
-    crate::app::run(options, common.ascii, output::wants_colour(), Some(format!("For kubectl in another terminal: {export}"))).await?;
+    let options =
+        resolve::options(&own, &Paths { paths: vec![stage.repository.display().to_string()] }, Purpose::Showing, true)?;
+    crate::app::run(
+        options,
+        common.ascii,
+        output::wants_colour(),
+        Some(format!("For kubectl in another terminal: {export}")),
+    )
+    .await?;
     Ok(Exit::Done)
 }

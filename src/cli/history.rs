@@ -11,25 +11,47 @@ const HEADS: [&str; 6] = ["Revision", "When", "Who", "Action", "Commit", "Outcom
 
 fn rows(state: &State) -> Vec<Vec<String>> {
     let row = |number: String, deed: &Deed, outcome: String| {
-        let commit = format!("{}{}", short_commit(&deed.commit), deed.commit.find('+').map_or("", |at| &deed.commit[at..]));
+        let commit =
+            format!("{}{}", short_commit(&deed.commit), deed.commit.find('+').map_or("", |at| &deed.commit[at..]));
         vec![number, deed.time.to_string(), deed.user.clone(), deed.action.clone(), commit, outcome]
     };
-    let outcome = |revision: &Revision| format!("{}{}", revision.verdict(), if state.last_good() == Some(revision) { ", last good" } else { "" });
-    let revisions = state.revisions.iter().map(|revision| row(revision.number.to_string(), &revision.deed, outcome(revision)));
-    let mut rows: Vec<_> = revisions.chain(state.deeds.iter().map(|deed| row(String::new(), deed, String::new()))).collect();
+    let outcome = |revision: &Revision| {
+        format!("{}{}", revision.verdict(), if state.last_good() == Some(revision) { ", last good" } else { "" })
+    };
+    let revisions =
+        state.revisions.iter().map(|revision| row(revision.number.to_string(), &revision.deed, outcome(revision)));
+    let mut rows: Vec<_> =
+        revisions.chain(state.deeds.iter().map(|deed| row(String::new(), deed, String::new()))).collect();
     rows.sort_by(|a, b| a[1].cmp(&b[1]));
     rows
 }
 
 fn remark(state: &State) -> Option<String> {
-    let under_way = |rollout: &Rollout| format!("Now: {}, begun by {} at {}; traffic: {}.", rollout.describe(), rollout.deed.user, rollout.deed.time, state.split());
-    state.rollout.as_ref().map(under_way).or(state.revisions.is_empty().then(|| "kdrift has not changed this application yet.".to_owned()))
+    let under_way = |rollout: &Rollout| {
+        format!(
+            "Now: {}, begun by {} at {}; traffic: {}.",
+            rollout.describe(),
+            rollout.deed.user,
+            rollout.deed.time,
+            state.split()
+        )
+    };
+    state
+        .rollout
+        .as_ref()
+        .map(under_way)
+        .or(state.revisions.is_empty().then(|| "kdrift has not changed this application yet.".to_owned()))
 }
 
 pub async fn history(common: &Common, paths: &Paths) -> Result<Exit> {
     let (_engine, _, mut board) = look::settled(resolve::options(common, paths, Purpose::Acting, false)?).await?;
     // The history is wanted most when the source is broken.
-    board.clusters.values_mut().flat_map(|cluster| &mut cluster.apps).filter(|app| !app.state.revisions.is_empty()).for_each(|app| app.error = None);
+    board
+        .clusters
+        .values_mut()
+        .flat_map(|cluster| &mut cluster.apps)
+        .filter(|app| !app.state.revisions.is_empty())
+        .for_each(|app| app.error = None);
     let (errors, apps) = (board.errors(), board.apps().filter(|(_, cluster, _)| cluster.link.is_ready()));
     match common.output {
         Format::Json => {
@@ -44,14 +66,25 @@ pub async fn history(common: &Common, paths: &Paths) -> Result<Exit> {
         Format::Markdown => {
             for (context, _, app) in apps {
                 let remark = remark(&app.state).map(|remark| text::markdown_code(&remark) + "\n").unwrap_or_default();
-                output::print(&format!("### {}\n\n{}\n{remark}", text::markdown_code(&format!("{} in {context}", app.name)), output::markdown_table(&HEADS, rows(&app.state))))?;
+                output::print(&format!(
+                    "### {}\n\n{}\n{remark}",
+                    text::markdown_code(&format!("{} in {context}", app.name)),
+                    output::markdown_table(&HEADS, rows(&app.state))
+                ))?;
             }
         }
         Format::Text => {
             for (context, _, app) in apps {
                 let mut table = vec![(Tone::Title, vec![format!("{} in {context}", app.name)])];
-                table.extend((!app.state.revisions.is_empty()).then(|| (Tone::Dim, HEADS.map(str::to_uppercase).into())));
-                table.extend(rows(&app.state).into_iter().map(|row| (Tone::Plain, row)).chain(remark(&app.state).map(|remark| (Tone::Accent, vec![remark]))));
+                table.extend(
+                    (!app.state.revisions.is_empty()).then(|| (Tone::Dim, HEADS.map(str::to_uppercase).into())),
+                );
+                table.extend(
+                    rows(&app.state)
+                        .into_iter()
+                        .map(|row| (Tone::Plain, row))
+                        .chain(remark(&app.state).map(|remark| (Tone::Accent, vec![remark]))),
+                );
                 output::print_lines(common, &output::table(table))?;
             }
         }

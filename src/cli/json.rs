@@ -25,7 +25,9 @@ pub fn resource(row: &Row) -> Value {
         ("variant", json!(row.variant)),
         ("changes", if row.sync.is_some() { changes } else { Value::Null }),
     ];
-    value.map_mut().extend(fields.into_iter().filter(|(_, field)| !field.is_null()).map(|(name, field)| (name.to_owned(), field)));
+    value
+        .map_mut()
+        .extend(fields.into_iter().filter(|(_, field)| !field.is_null()).map(|(name, field)| (name.to_owned(), field)));
     value
 }
 
@@ -36,7 +38,11 @@ pub fn with_children(cluster: &ClusterBoard, row: &Row) -> Value {
 }
 
 /// `describe` gives each top-level row's entry, or leaves the row out.
-pub fn document(board: &Board, errors: &[String], describe: impl Fn(&Context, &ClusterBoard, &Row) -> Option<Value>) -> Value {
+pub fn document(
+    board: &Board,
+    errors: &[String],
+    describe: impl Fn(&Context, &ClusterBoard, &Row) -> Option<Value>,
+) -> Value {
     let app = |(context, cluster, app): (&Context, &ClusterBoard, &AppInfo)| {
         let mut value = json!({"name": app.name, "context": context, "source": app.source, "revision": app.revision(), "health": cluster.health(app)});
         value["resources"] = cluster.members(&app.id).filter_map(|row| describe(context, cluster, row)).collect();
@@ -50,7 +56,9 @@ pub fn document(board: &Board, errors: &[String], describe: impl Fn(&Context, &C
             ("rollout", json!(app.state.rollout.as_ref().map(Rollout::describe))),
             ("notes", json!(Some(&app.notes).filter(|notes| !notes.is_empty()))),
         ];
-        value.map_mut().extend(fields.into_iter().filter(|(_, field)| !field.is_null()).map(|(name, field)| (name.to_owned(), field)));
+        value.map_mut().extend(
+            fields.into_iter().filter(|(_, field)| !field.is_null()).map(|(name, field)| (name.to_owned(), field)),
+        );
         value
     };
     let mut document = json!({"version": VERSION, "errors": errors});

@@ -27,8 +27,15 @@ pub async fn open_ui(options: Options, common: &Common) -> Result<Exit> {
 /// All that makes the view partial.
 fn errors(board: &Board) -> Vec<String> {
     let mut errors = board.errors();
-    let unknown = board.clusters.values().flat_map(|cluster| cluster.rows.values()).filter(|row| row.sync == Some(SyncState::Unknown));
-    let unexplained: std::collections::BTreeSet<_> = unknown.filter(|row| !errors.iter().any(|error| error.contains(&row.message))).map(|row| (&row.key, &row.message)).collect();
+    let unknown = board
+        .clusters
+        .values()
+        .flat_map(|cluster| cluster.rows.values())
+        .filter(|row| row.sync == Some(SyncState::Unknown));
+    let unexplained: std::collections::BTreeSet<_> = unknown
+        .filter(|row| !errors.iter().any(|error| error.contains(&row.message)))
+        .map(|row| (&row.key, &row.message))
+        .collect();
     errors.extend(unexplained.iter().take(20).map(|(key, why)| format!("{}: {why}", key.long())));
     errors
 }
@@ -42,12 +49,21 @@ pub async fn diff(common: &Common, paths: &Paths, shows_ignored: bool, is_unifie
     let (engine, _, board) = settled(resolve::options(common, paths, Purpose::Diffing, false)?).await?;
     let (mut errors, mut extras) = (errors(&board), Extras { shows_ignored, is_unified, ..Extras::default() });
     for (context, cluster) in &board.clusters {
-        for row in cluster.rows.values().filter(|row| row.sync.is_some() && (shows_ignored || is_unified && row.is_drifted())) {
-            extras.details.insert((context.clone(), row.key.clone()), engine.detail(context, &row.key, false).await.map_err(|why| anyhow!(why))?);
+        for row in
+            cluster.rows.values().filter(|row| row.sync.is_some() && (shows_ignored || is_unified && row.is_drifted()))
+        {
+            extras.details.insert(
+                (context.clone(), row.key.clone()),
+                engine.detail(context, &row.key, false).await.map_err(|why| anyhow!(why))?,
+            );
         }
     }
     if board.apps().all(|(_, _, app)| app.is_unmanaged()) && errors.is_empty() {
-        if common.releases { output::tell("There is no Helm release here.") } else { errors.push("there is no source to compare with; give a PATH".to_owned()) }
+        if common.releases {
+            output::tell("There is no Helm release here.")
+        } else {
+            errors.push("there is no source to compare with; give a PATH".to_owned())
+        }
     }
     let describe = |context: &Context, _: &ClusterBoard, row: &Row| {
         let mut value = row.sync.map(|_| json::resource(row))?;
@@ -59,7 +75,9 @@ pub async fn diff(common: &Common, paths: &Paths, shows_ignored: bool, is_unifie
     };
     match common.output {
         Format::Json => output::print_json(&json::document(&board, &errors, describe))?,
-        Format::Markdown => output::print(&(report::errors_markdown(&errors) + &report::diff_markdown(&board, &extras)))?,
+        Format::Markdown => {
+            output::print(&(report::errors_markdown(&errors) + &report::diff_markdown(&board, &extras)))?
+        }
         Format::Text => output::print_lines(common, &report::diff_lines(&board, &extras))?,
     }
     let has_drift = board.apps().any(|(_, cluster, app)| cluster.tally(&app.id).drifted() > 0);
@@ -75,7 +93,9 @@ pub async fn status(common: &Common, paths: &Paths, wait: Option<Duration>) -> R
     };
     let errors: Vec<_> = errors(&board).into_iter().chain(failure).collect();
     match common.output {
-        Format::Json => output::print_json(&json::document(&board, &errors, |_, cluster, row| Some(json::with_children(cluster, row))))?,
+        Format::Json => output::print_json(&json::document(&board, &errors, |_, cluster, row| {
+            Some(json::with_children(cluster, row))
+        }))?,
         Format::Markdown => output::print(&(report::errors_markdown(&errors) + &report::status_markdown(&board)))?,
         Format::Text => output::print_lines(common, &report::status_lines(&board))?,
     }
@@ -85,8 +105,13 @@ pub async fn status(common: &Common, paths: &Paths, wait: Option<Duration>) -> R
 /// The worst of what is not healthy or paused.
 fn worst(board: &Board) -> Option<(Health, String)> {
     let (_, cluster, app) = board.apps().max_by_key(|(_, cluster, app)| cluster.health(app))?;
-    let row = cluster.members(&app.id).filter(|row| row.health == cluster.health(app)).map(|row| format!("{}: {}", row.key.short(), row.message)).next();
-    Some((cluster.health(app), row.unwrap_or_else(|| format!("{}: {}", app.name, app.describe())))).filter(|(health, _)| *health > Health::Suspended)
+    let row = cluster
+        .members(&app.id)
+        .filter(|row| row.health == cluster.health(app))
+        .map(|row| format!("{}: {}", row.key.short(), row.message))
+        .next();
+    Some((cluster.health(app), row.unwrap_or_else(|| format!("{}: {}", app.name, app.describe()))))
+        .filter(|(health, _)| *health > Health::Suspended)
 }
 
 async fn await_health(board: &mut Board, updates: &mut Updates, patience: Duration) -> Result<(), String> {
@@ -99,7 +124,12 @@ async fn await_health(board: &mut Board, updates: &mut Updates, patience: Durati
             output::tell(&format!("waiting: {reason}"));
             said = reason;
         }
-        match timeout_at(failing_since.map_or(deadline, |since| deadline.min(since + FAILURE_MUST_LAST)), updates.recv()).await {
+        match timeout_at(
+            failing_since.map_or(deadline, |since| deadline.min(since + FAILURE_MUST_LAST)),
+            updates.recv(),
+        )
+        .await
+        {
             Ok(Some(update)) => board.apply(update),
             _ if health == Health::Degraded => return Err(said),
             _ => return Err(format!("not healthy after {}: {said}", brief_duration(patience.as_secs() as i64))),

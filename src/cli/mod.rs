@@ -40,7 +40,8 @@ pub fn main() -> ExitCode {
         exit
     });
     ExitCode::from(exit.unwrap_or_else(|error| {
-        let is_unheard = error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe);
+        let is_unheard =
+            error.downcast_ref::<std::io::Error>().is_some_and(|error| error.kind() == std::io::ErrorKind::BrokenPipe);
         if !is_unheard {
             output::complain(&format!("{error:#}"));
         }
@@ -49,27 +50,40 @@ pub fn main() -> ExitCode {
 }
 
 async fn run(Arguments { command, paths, common }: Arguments) -> Result<Exit> {
-    let Some(command) = command else { return look::open_ui(resolve::options(&common, &paths, Purpose::Showing, true)?, &common).await };
+    let Some(command) = command else {
+        return look::open_ui(resolve::options(&common, &paths, Purpose::Showing, true)?, &common).await;
+    };
     if let Some(path) = paths.paths.first() {
         return Err(anyhow!("{path} comes before the command; put it after"));
     }
     match command {
         Command::Diff { paths, show_ignored, unified } => look::diff(&common, &paths, show_ignored, unified).await,
         Command::Status { paths, wait, timeout } => look::status(&common, &paths, wait.then_some(timeout)).await,
-        Command::Watch { paths, heal, confirm, leader_elect, .. } => watch::watch(&common, &paths, heal.then_some((confirm, leader_elect))).await,
+        Command::Watch { paths, heal, confirm, leader_elect, .. } => {
+            watch::watch(&common, &paths, heal.then_some((confirm, leader_elect))).await
+        }
         Command::Plan { paths, base } => preview::plan(&common, &paths, base.as_deref()).await,
         Command::Sync(asked) => act::act(&common, &asked.acting, Action::Sync, asked.prune).await,
         Command::Canary(command) => copy(&common, Variant::Canary, command).await,
         Command::Baseline(command) => copy(&common, Variant::Baseline, command).await,
-        Command::Primary(PrimaryCommand::Rollout(asked)) => act::act(&common, &asked.acting, Action::Primary, asked.prune).await,
+        Command::Primary(PrimaryCommand::Rollout(asked)) => {
+            act::act(&common, &asked.acting, Action::Primary, asked.prune).await
+        }
         Command::Traffic { acting, shares } => {
             let by_number = || Split::new(shares.primary, shares.canary.unwrap_or(0), shares.baseline.unwrap_or(0));
-            let split = shares.all.map_or_else(by_number, |variant| Ok(Split::all(variant))).map_err(|why| anyhow!(why))?;
+            let split =
+                shares.all.map_or_else(by_number, |variant| Ok(Split::all(variant))).map_err(|why| anyhow!(why))?;
             act::act(&common, &acting, Action::Traffic(split), false).await
         }
-        Command::Deploy { pruning, pipeline, quick } => act::act(&common, &pruning.acting, Action::Deploy((pipeline || quick).then_some(pipeline)), pruning.prune).await,
+        Command::Deploy { pruning, pipeline, quick } => {
+            act::act(&common, &pruning.acting, Action::Deploy((pipeline || quick).then_some(pipeline)), pruning.prune)
+                .await
+        }
         Command::Promote(asked) => act::act(&common, &asked.acting, Action::Promote, asked.prune).await,
-        Command::Rollback { acting, to, to_ref } => act::act(&common, &acting, Action::Rollback(to.map(Point::Revision).or(to_ref.map(Point::Commit))), false).await,
+        Command::Rollback { acting, to, to_ref } => {
+            act::act(&common, &acting, Action::Rollback(to.map(Point::Revision).or(to_ref.map(Point::Commit))), false)
+                .await
+        }
         Command::Undo(acting) => act::act(&common, &acting, Action::Undo, false).await,
         Command::Keep(acting) => act::act(&common, &acting, Action::Keep, false).await,
         Command::History(paths) => history::history(&common, &paths).await,

@@ -43,7 +43,8 @@ pub fn wants_colour() -> bool {
 fn painted(lines: &[(Tone, String)], is_terminal: bool, ascii: bool) -> String {
     let has_colour = is_terminal && wants_colour();
     let paint = |(tone, line): &(Tone, String)| {
-        let line: String = visible_lines(line).chars().map(|glyph| if ascii { to_ascii(glyph) } else { glyph }).collect();
+        let line: String =
+            visible_lines(line).chars().map(|glyph| if ascii { to_ascii(glyph) } else { glyph }).collect();
         let code = match tone {
             Tone::Plain => "",
             Tone::Title => "1",
@@ -61,13 +62,37 @@ fn painted(lines: &[(Tone, String)], is_terminal: bool, ascii: bool) -> String {
 
 /// Lines whose columns are aligned.
 pub fn table(rows: Vec<(Tone, Vec<String>)>) -> Vec<(Tone, String)> {
-    let width = |at: usize| rows.iter().filter(|(_, cells)| cells.len() > at + 1).map(|(_, cells)| cells[at].chars().count()).max().unwrap_or(0);
+    let width = |at: usize| {
+        rows.iter()
+            .filter(|(_, cells)| cells.len() > at + 1)
+            .map(|(_, cells)| cells[at].chars().count())
+            .max()
+            .unwrap_or(0)
+    };
     let widths: Vec<_> = (0..rows.iter().map(|(_, cells)| cells.len()).max().unwrap_or(0)).map(width).collect();
-    let join = |cells: &[String]| cells.iter().zip(&widths).map(|(cell, width)| format!("{cell:width$}  ")).collect::<String>().trim_end().to_owned();
+    let join = |cells: &[String]| {
+        cells
+            .iter()
+            .zip(&widths)
+            .map(|(cell, width)| format!("{cell:width$}  "))
+            .collect::<String>()
+            .trim_end()
+            .to_owned()
+    };
     rows.iter().map(|(tone, cells)| (*tone, join(cells))).collect()
 }
 
 pub fn markdown_table(heads: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
-    let line = |cells: Vec<String>| format!("| {} |\n", cells.iter().map(|cell| crate::model::text::markdown_cell(cell)).collect::<Vec<_>>().join(" | "));
-    format!("| {} |\n|{}\n{}", heads.join(" | "), "---|".repeat(heads.len()), rows.into_iter().map(line).collect::<String>())
+    let line = |cells: Vec<String>| {
+        format!(
+            "| {} |\n",
+            cells.iter().map(|cell| crate::model::text::markdown_cell(cell)).collect::<Vec<_>>().join(" | ")
+        )
+    };
+    format!(
+        "| {} |\n|{}\n{}",
+        heads.join(" | "),
+        "---|".repeat(heads.len()),
+        rows.into_iter().map(line).collect::<String>()
+    )
 }

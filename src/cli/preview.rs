@@ -27,29 +27,54 @@ impl Entry {
 
     fn strategy(&self) -> String {
         let Preview { uses_pipeline, reason, stages, .. } = &self.preview;
-        if *uses_pipeline { format!("Pipeline, as {reason}: {}", stages.join(" → ")) } else { format!("Quick sync, as {reason}") }
+        if *uses_pipeline {
+            format!("Pipeline, as {reason}: {}", stages.join(" → "))
+        } else {
+            format!("Quick sync, as {reason}")
+        }
     }
 
     fn lines(&self) -> Lines {
-        let mut lines = vec![(Tone::Title, format!("{}: {}", self.title(), self.counts())), (Tone::Plain, self.strategy())];
+        let mut lines =
+            vec![(Tone::Title, format!("{}: {}", self.title(), self.counts())), (Tone::Plain, self.strategy())];
         lines.extend(self.preview.added.iter().map(|object| (Tone::Added, format!("+ {}", object.key().long()))));
         for (key, changes) in &self.preview.changed {
             lines.push((Tone::Plain, format!("~ {}", key.long())));
             lines.extend(change_lines(changes, "    ", |_| String::new()));
         }
-        lines.extend(self.preview.deleted.iter().map(|key| (Tone::Removed, format!("- {}  (only with prune)", key.long()))));
+        lines.extend(
+            self.preview.deleted.iter().map(|key| (Tone::Removed, format!("- {}  (only with prune)", key.long()))),
+        );
         lines
     }
 
     fn markdown(&self) -> String {
-        let mut text = format!("### {}: {}\n\n{}\n\n", markdown_code(&self.title()), self.counts(), markdown_code(&self.strategy()));
+        let mut text = format!(
+            "### {}: {}\n\n{}\n\n",
+            markdown_code(&self.title()),
+            self.counts(),
+            markdown_code(&self.strategy())
+        );
         for (key, changes) in &self.preview.changed {
-            text += &format!("**Changed** {}\n\n{}\n", markdown_code(&key.long()), report::changes_markdown(changes, ["Before", "After"], false));
+            text += &format!(
+                "**Changed** {}\n\n{}\n",
+                markdown_code(&key.long()),
+                report::changes_markdown(changes, ["Before", "After"], false)
+            );
         }
         for object in &self.preview.added {
-            text += &format!("**Added** {}\n\n{}\n", markdown_code(&object.key().long()), markdown_block("yaml", &to_yaml(&object.value())));
+            text += &format!(
+                "**Added** {}\n\n{}\n",
+                markdown_code(&object.key().long()),
+                markdown_block("yaml", &to_yaml(&object.value()))
+            );
         }
-        text + &self.preview.deleted.iter().map(|key| format!("**Deleted**, only with prune: {}\n\n", markdown_code(&key.long()))).collect::<String>()
+        text + &self
+            .preview
+            .deleted
+            .iter()
+            .map(|key| format!("**Deleted**, only with prune: {}\n\n", markdown_code(&key.long())))
+            .collect::<String>()
     }
 
     fn json(&self) -> Value {
@@ -73,19 +98,30 @@ pub async fn plan(common: &Common, paths: &Paths, base: Option<&str>) -> Result<
     } else {
         let (engine, _updates, board) = look::settled(options).await?;
         errors = board.errors();
-        for (context, _, app) in board.apps().filter(|(_, cluster, app)| cluster.link.is_ready() && app.error.is_none()) {
+        for (context, _, app) in board.apps().filter(|(_, cluster, app)| cluster.link.is_ready() && app.error.is_none())
+        {
             previews.push((app.name.clone(), Some(context.clone()), engine.preview(context, &app.id).await));
         }
     }
     let mut entries = Vec::new();
     for (name, context, preview) in previews {
-        errors.extend(preview.as_ref().map_or_else(|why| vec![why.clone()], |preview| preview.unknown.clone()).iter().map(|why| format!("{name}: {why}")));
+        errors.extend(
+            preview
+                .as_ref()
+                .map_or_else(|why| vec![why.clone()], |preview| preview.unknown.clone())
+                .iter()
+                .map(|why| format!("{name}: {why}")),
+        );
         entries.extend(preview.map(|preview| Entry { name, context, preview }));
     }
     errors.extend((entries.is_empty() && errors.is_empty()).then(|| "there is no such application".to_owned()));
     match common.output {
-        Format::Json => output::print_json(&json!({"version": json::VERSION, "errors": errors, "apps": entries.iter().map(Entry::json).collect::<Value>()}))?,
-        Format::Markdown => output::print(&(report::errors_markdown(&errors) + &entries.iter().map(Entry::markdown).collect::<String>()))?,
+        Format::Json => output::print_json(
+            &json!({"version": json::VERSION, "errors": errors, "apps": entries.iter().map(Entry::json).collect::<Value>()}),
+        )?,
+        Format::Markdown => output::print(
+            &(report::errors_markdown(&errors) + &entries.iter().map(Entry::markdown).collect::<String>()),
+        )?,
         Format::Text => output::print_lines(common, &entries.iter().flat_map(Entry::lines).collect::<Vec<_>>())?,
     }
     Ok(look::finish(&errors, Exit::Done))

@@ -32,7 +32,10 @@ pub fn options(common: &Common, Paths { paths }: &Paths, purpose: Purpose, shows
     let mut standard_input = None;
     if paths.iter().any(|path| path == "-") {
         let mut bytes = Vec::new();
-        std::io::stdin().take(crate::yaml::MAX_BYTES as u64 + 1).read_to_end(&mut bytes).context("cannot read standard input")?;
+        std::io::stdin()
+            .take(crate::yaml::MAX_BYTES as u64 + 1)
+            .read_to_end(&mut bytes)
+            .context("cannot read standard input")?;
         standard_input = Some(bytes.into());
     }
     Ok(Options {
@@ -40,7 +43,10 @@ pub fn options(common: &Common, Paths { paths }: &Paths, purpose: Purpose, shows
         paths: if names_none { vec![".".to_owned()] } else { paths.clone() },
         standard_input,
         is_bare,
-        releases: common.release.clone().map_or(if common.releases || is_bare { Releases::All } else { Releases::None }, Releases::Named),
+        releases: common
+            .release
+            .clone()
+            .map_or(if common.releases || is_bare { Releases::All } else { Releases::None }, Releases::Named),
         app: common.app.clone(),
         reference: common.reference.clone(),
         selector: common.selector.clone(),

@@ -23,7 +23,13 @@ impl log::Log for LogFile {
         if self.enabled(line.metadata()) {
             let text = crate::source::program::without_credentials(&line.args().to_string());
             // A log that cannot be written must not stop the work.
-            drop(writeln!(&self.0, "{:.3} {} {}", jiff::Timestamp::now(), line.level(), crate::model::text::visible(&text)));
+            drop(writeln!(
+                &self.0,
+                "{:.3} {} {}",
+                jiff::Timestamp::now(),
+                line.level(),
+                crate::model::text::visible(&text)
+            ));
         }
     }
 
@@ -32,7 +38,11 @@ impl log::Log for LogFile {
 
 pub fn prepare_process(common: &Common) -> Result<tokio::runtime::Runtime> {
     if let Some(path) = &common.log_file {
-        let file = std::fs::File::options().create(true).append(true).open(path).with_context(|| format!("cannot write {}", path.display()))?;
+        let file = std::fs::File::options()
+            .create(true)
+            .append(true)
+            .open(path)
+            .with_context(|| format!("cannot write {}", path.display()))?;
         log::set_boxed_logger(Box::new(LogFile(file)))?;
         log::set_max_level(log::LevelFilter::Debug);
         log::info!("kdrift {} on {}", env!("CARGO_PKG_VERSION"), std::env::consts::OS);
@@ -40,7 +50,8 @@ pub fn prepare_process(common: &Common) -> Result<tokio::runtime::Runtime> {
     // Each watch takes a socket, and macOS allows 256 files at first.
     let limit = getrlimit(Resource::Nofile);
     let current = limit.current.map(|current| current.max(limit.maximum.unwrap_or(u64::MAX).min(10_240)));
-    setrlimit(Resource::Nofile, Rlimit { current, ..limit }).unwrap_or_else(|error| log::warn!("cannot raise the limit on open files: {error}"));
+    setrlimit(Resource::Nofile, Rlimit { current, ..limit })
+        .unwrap_or_else(|error| log::warn!("cannot raise the limit on open files: {error}"));
     let threads = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 4);
     Ok(tokio::runtime::Builder::new_multi_thread().worker_threads(threads).enable_all().build()?)
 }
@@ -49,7 +60,14 @@ pub fn prepare_process(common: &Common) -> Result<tokio::runtime::Runtime> {
 pub async fn terminated() {
     let kinds = [SignalKind::interrupt(), SignalKind::terminate(), SignalKind::hangup()];
     let mut streams: Vec<_> = kinds.into_iter().filter_map(|kind| signal(kind).ok()).collect();
-    std::future::poll_fn(|context| if streams.iter_mut().any(|stream| stream.poll_recv(context).is_ready()) { std::task::Poll::Ready(()) } else { std::task::Poll::Pending }).await;
+    std::future::poll_fn(|context| {
+        if streams.iter_mut().any(|stream| stream.poll_recv(context).is_ready()) {
+            std::task::Poll::Ready(())
+        } else {
+            std::task::Poll::Pending
+        }
+    })
+    .await;
 }
 
 pub fn init(folder: &Path, prints_schema: bool) -> Result<Exit> {
@@ -61,7 +79,8 @@ pub fn init(folder: &Path, prints_schema: bool) -> Result<Exit> {
     if file.exists() {
         bail!("{} exists already; edit it, or delete it first", file.display());
     }
-    let written = std::fs::File::create_new(&file).and_then(|mut new| new.write_all(config::starting_file(&folder, &apps).as_bytes()));
+    let written = std::fs::File::create_new(&file)
+        .and_then(|mut new| new.write_all(config::starting_file(&folder, &apps).as_bytes()));
     written.with_context(|| format!("cannot write {}", file.display()))?;
     output::tell(&format!("Wrote {} with {}.", file.display(), crate::model::text::count(apps.len(), "application")));
     Ok(Exit::Done)
@@ -72,8 +91,14 @@ pub fn manual() -> Result<Exit> {
         for sub in command.get_subcommands().filter(|sub| !sub.is_hide_set()) {
             let (name, mut section) = (format!("{name} {}", sub.get_name()), Vec::new());
             let man = clap_mangen::Man::new(sub.clone().name(name.clone()));
-            man.render_synopsis_section(&mut section).and(man.render_description_section(&mut section)).and(man.render_options_section(&mut section)).and(man.render_extra_section(&mut section))?;
-            let body: Vec<_> = String::from_utf8_lossy(&section).lines().map(|line| if line.starts_with(".SH") { ".PP" } else { line }.to_owned()).collect();
+            man.render_synopsis_section(&mut section)
+                .and(man.render_description_section(&mut section))
+                .and(man.render_options_section(&mut section))
+                .and(man.render_extra_section(&mut section))?;
+            let body: Vec<_> = String::from_utf8_lossy(&section)
+                .lines()
+                .map(|line| if line.starts_with(".SH") { ".PP" } else { line }.to_owned())
+                .collect();
             writeln!(page, ".SH \"{}\"\n{}", name.to_uppercase(), body.join("\n"))?;
             describe(sub, &name, page)?;
         }

@@ -32,31 +32,53 @@ impl Printer<'_> {
 
     /// With one cluster, an event is just its name.
     fn event(&mut self, context: &Context, tone: Tone, name: &str, text: String) {
-        let value = if self.is_stale.len() > 1 { json!({"event": name, "context": context}) } else { json!({"event": name}) };
+        let value =
+            if self.is_stale.len() > 1 { json!({"event": name, "context": context}) } else { json!({"event": name}) };
         self.line(context, tone, || text, || value);
     }
 
     fn row(&mut self, context: &Context, cluster: &ClusterBoard, row: &Arc<Row>) {
         let Place::Apps(apps) = &row.place else { return };
         let is_same = |old: &Arc<Row>| {
-            let has_same_changes = old.changes.len() == row.changes.len() && old.changes.iter().zip(&row.changes).all(|(a, b)| a.is_same_difference(b));
+            let has_same_changes = old.changes.len() == row.changes.len()
+                && old.changes.iter().zip(&row.changes).all(|(a, b)| a.is_same_difference(b));
             (old.sync, old.health) == (row.sync, row.health) && has_same_changes
         };
-        if row.message == LOADING || self.printed.insert((context.clone(), row.key.clone()), row.clone()).as_ref().is_some_and(is_same) {
+        if row.message == LOADING
+            || self.printed.insert((context.clone(), row.key.clone()), row.clone()).as_ref().is_some_and(is_same)
+        {
             return;
         }
         let app = apps.first().and_then(|id| cluster.app(id)).map_or("", |app| &app.name);
         let text = || {
             let changes = row.changes.iter().map(|change| format!("{} by {}", change.summary(), change.blame.writer()));
             let sync = row.sync.map(|sync| format!("{sync:?}, ")).unwrap_or_default();
-            format!("{} {} {app}/{}  {sync}{:?}: {}", row.health_glyph(), row.drift_glyph(), row.key.short(), row.health, [row.message.clone()].into_iter().chain(changes).collect::<Vec<_>>().join("; "))
+            format!(
+                "{} {} {app}/{}  {sync}{:?}: {}",
+                row.health_glyph(),
+                row.drift_glyph(),
+                row.key.short(),
+                row.health,
+                [row.message.clone()].into_iter().chain(changes).collect::<Vec<_>>().join("; ")
+            )
         };
         let value = || {
             let mut value = json::resource(row);
             (value["app"], value["context"], value["at"]) = (json!(app), json!(context), json!(Timestamp::now()));
             value
         };
-        self.line(context, if row.is_drifted() { Tone::Drifted } else if row.is_problem() { Tone::of_health(row.health) } else { Tone::Plain }, text, value);
+        self.line(
+            context,
+            if row.is_drifted() {
+                Tone::Drifted
+            } else if row.is_problem() {
+                Tone::of_health(row.health)
+            } else {
+                Tone::Plain
+            },
+            text,
+            value,
+        );
     }
 
     fn update(&mut self, board: &Board, context: &Context, rows: &[Arc<Row>], removed: &[Key]) -> std::io::Result<()> {
@@ -64,7 +86,12 @@ impl Printer<'_> {
         rows.iter().for_each(|row| self.row(context, cluster, row));
         for key in removed {
             if self.printed.remove(&(context.clone(), key.clone())).is_some() {
-                self.line(context, Tone::Dim, || format!("    {} is no longer watched", key.short()), || json!({"event": "removed", "context": context, "resource": json::identity(key)}));
+                self.line(
+                    context,
+                    Tone::Dim,
+                    || format!("    {} is no longer watched", key.short()),
+                    || json!({"event": "removed", "context": context, "resource": json::identity(key)}),
+                );
             }
         }
         match (&cluster.link, self.is_stale.get(context)) {
@@ -88,7 +115,8 @@ impl Printer<'_> {
 
 /// `healing` holds the names from `--confirm`, and whether to elect a leader.
 pub async fn watch(common: &Common, paths: &Paths, healing: Option<(Vec<String>, bool)>) -> Result<Exit> {
-    let (engine, mut updates, mut board) = look::settled(resolve::options(common, paths, Purpose::Watching, false)?).await?;
+    let (engine, mut updates, mut board) =
+        look::settled(resolve::options(common, paths, Purpose::Watching, false)?).await?;
     if board.clusters.values().all(|cluster| cluster.link.is_stale()) {
         return Err(anyhow!(board.errors().join("\n")));
     }
@@ -96,10 +124,16 @@ pub async fn watch(common: &Common, paths: &Paths, healing: Option<(Vec<String>,
     if let Some((names, elects)) = healing {
         let consent = Consent::Flags(names);
         for context in engine.contexts() {
-            engine.options().guard(context).approve(Plan { context: context.to_string(), ..Plan::default() }, &consent).map_err(|why| anyhow!(why))?;
+            engine
+                .options()
+                .guard(context)
+                .approve(Plan { context: context.to_string(), ..Plan::default() }, &consent)
+                .map_err(|why| anyhow!(why))?;
         }
         let elects = elects || engine.contexts().any(|context| **context == *"in-cluster");
-        tokio::spawn(Healer { engine: engine.clone(), consent, elects, say: Box::new(|text| output::tell(&text)) }.run(arrivals));
+        tokio::spawn(
+            Healer { engine: engine.clone(), consent, elects, say: Box::new(|text| output::tell(&text)) }.run(arrivals),
+        );
     } else {
         drop(arrivals);
     }
@@ -107,10 +141,23 @@ pub async fn watch(common: &Common, paths: &Paths, healing: Option<(Vec<String>,
         let due = if patients.is_closed() { Vec::new() } else { Healer::patients(board, &context, keys) };
         due.into_iter().try_for_each(|patient| patients.send(patient)).map_err(|_| anyhow!("healing has stopped"))
     };
-    let is_stale = board.clusters.iter().map(|(context, cluster)| (context.clone(), !cluster.link.is_stale())).collect();
-    let mut printer = Printer { common, is_stale, printed: HashMap::new(), errors: Vec::new(), json_lines: String::new(), text_lines: Vec::new() };
+    let is_stale =
+        board.clusters.iter().map(|(context, cluster)| (context.clone(), !cluster.link.is_stale())).collect();
+    let mut printer = Printer {
+        common,
+        is_stale,
+        printed: HashMap::new(),
+        errors: Vec::new(),
+        json_lines: String::new(),
+        text_lines: Vec::new(),
+    };
     for (context, cluster) in &board.clusters {
-        printer.update(&board, context, &cluster.apps.iter().flat_map(|app| cluster.members(&app.id)).cloned().collect::<Vec<_>>(), &[])?;
+        printer.update(
+            &board,
+            context,
+            &cluster.apps.iter().flat_map(|app| cluster.members(&app.id)).cloned().collect::<Vec<_>>(),
+            &[],
+        )?;
         heal(&board, context.clone(), None)?;
     }
     let mut ended = std::pin::pin!(setup::terminated());
@@ -123,6 +170,10 @@ pub async fn watch(common: &Common, paths: &Paths, healing: Option<(Vec<String>,
         let concerns_all = update.apps.is_some() || update.link.is_some();
         board.apply(Update { moments: Vec::new(), ..update });
         printer.update(&board, &context, &rows, &removed)?;
-        heal(&board, context, (!concerns_all).then(|| rows.iter().map(|row| row.key.clone()).collect::<Vec<_>>()).as_deref())?;
+        heal(
+            &board,
+            context,
+            (!concerns_all).then(|| rows.iter().map(|row| row.key.clone()).collect::<Vec<_>>()).as_deref(),
+        )?;
     }
 }

@@ -21,15 +21,27 @@ impl Certificates {
         authority.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
         authority.distinguished_name.push(DnType::CommonName, "kdrift local authority");
         let authority_pem = authority.self_signed(&authority_key)?.pem();
-        let server = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?.signed_by(&key, &Issuer::new(authority, authority_key))?;
-        Ok(Self { authority: authority_pem, certificate: server.pem(), key: key.serialize_pem(), der: (server.der().clone(), key.serialize_der()) })
+        let server = CertificateParams::new(["127.0.0.1".to_owned(), "localhost".to_owned()])?
+            .signed_by(&key, &Issuer::new(authority, authority_key))?;
+        Ok(Self {
+            authority: authority_pem,
+            certificate: server.pem(),
+            key: key.serialize_pem(),
+            der: (server.der().clone(), key.serialize_der()),
+        })
     }
 
     pub fn acceptor(&self) -> Result<TlsAcceptor> {
         #[expect(deprecated, reason = "it is the provider that the cluster client uses, and this serves loopback only")]
         let builder = rustls::ServerConfig::builder_with_provider(Arc::new(rustls::crypto::ring::default_provider()));
         let key = PrivateKeyDer::Pkcs8(self.der.1.clone().into());
-        Ok(Arc::new(builder.with_safe_default_protocol_versions()?.with_no_client_auth().with_single_cert(vec![self.der.0.clone()], key)?).into())
+        Ok(Arc::new(
+            builder
+                .with_safe_default_protocol_versions()?
+                .with_no_client_auth()
+                .with_single_cert(vec![self.der.0.clone()], key)?,
+        )
+        .into())
     }
 }
 

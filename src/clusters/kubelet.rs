@@ -12,7 +12,8 @@ fn container_status(container: &Value, restart_policy: &str) -> Value {
     let (image, time) = (container.text("image"), now());
     let ended = |code, reason| json!({"terminated": {"exitCode": code, "reason": reason, "startedAt": time, "finishedAt": time}});
     let waiting = |reason, message: String| json!({"waiting": {"reason": reason, "message": message}});
-    let mut status = json!({"name": container["name"], "image": image, "imageID": "", "restartCount": 0, "ready": false});
+    let mut status =
+        json!({"name": container["name"], "image": image, "imageID": "", "restartCount": 0, "ready": false});
     status["state"] = match restart_policy {
         _ if image.contains("missing") => waiting("ImagePullBackOff", format!("Back-off pulling image {image:?}")),
         "Never" if image.contains("crash") => ended(1, "Error"),
@@ -30,7 +31,8 @@ fn container_status(container: &Value, restart_policy: &str) -> Value {
 }
 
 fn pod_status(pod: &Value, serial: usize) -> Value {
-    let containers: Vec<_> = pod.items("spec.containers").iter().map(|one| container_status(one, pod.text("spec.restartPolicy"))).collect();
+    let containers: Vec<_> =
+        pod.items("spec.containers").iter().map(|one| container_status(one, pod.text("spec.restartPolicy"))).collect();
     let phase = match containers.iter().all(|one| one.has("state.terminated")) {
         _ if containers.iter().any(|one| one.text("image").contains("missing")) => "Pending",
         true if containers.iter().any(|one| one.int("state.terminated.exitCode") != 0) => "Failed",
@@ -71,7 +73,8 @@ async fn tend(cluster: &Cluster, pod: &Object, serial: usize) -> Result<(), ApiE
     }
     let status = pod_status(&value, serial);
     cluster.patch(how, pod.key(), "/status", &json!({"metadata": {"uid": pod.uid()}, "status": status})).await?;
-    for container in status.items("containerStatuses").iter().filter(|one| one.has("state.waiting")).collect::<Vec<_>>() {
+    for container in status.items("containerStatuses").iter().filter(|one| one.has("state.waiting")).collect::<Vec<_>>()
+    {
         let (namespace, name) = (pod.key().namespace(), pod.key().name());
         let event = json!({"apiVersion": "v1", "kind": "Event", "metadata": {"generateName": "kubelet-", "namespace": namespace},
             "involvedObject": {"apiVersion": "v1", "kind": "Pod", "namespace": namespace, "name": name, "uid": pod.uid()},
@@ -86,7 +89,11 @@ pub async fn run(cluster: &Cluster) -> Result<(), ApiError> {
     let pods = Resource::known("v1", "Pod");
     let watching = cluster.observe(&pods, None, "spec.nodeName!=", |all, changed| {
         let due = changed.map_or_else(|| all.values().collect(), |pod| vec![pod]);
-        if due.into_iter().all(|pod| scheduled.send(pod.clone()).is_ok()) { ControlFlow::Continue(()) } else { ControlFlow::Break(()) }
+        if due.into_iter().all(|pod| scheduled.send(pod.clone()).is_ok()) {
+            ControlFlow::Continue(())
+        } else {
+            ControlFlow::Break(())
+        }
     });
     let tending = async {
         let mut serial = 0;

@@ -26,7 +26,10 @@ fn start(kdrift: &Path, folder: &Path, is_detached: bool) -> Result<Child> {
     drop(std::fs::remove_file(folder.join(READY)));
     let mut command = Command::new(kdrift);
     command.args(["cluster", "serve"]).args(is_detached.then_some("--detached")).arg(folder).process_group(0);
-    command.stdin(if is_detached { Stdio::null() } else { Stdio::piped() }).stdout(Stdio::null()).stderr(File::create(folder.join("serve.log"))?);
+    command
+        .stdin(if is_detached { Stdio::null() } else { Stdio::piped() })
+        .stdout(Stdio::null())
+        .stderr(File::create(folder.join("serve.log"))?);
     command.spawn().context("cannot start the local cluster")
 }
 
@@ -75,12 +78,18 @@ pub struct Local;
 impl Provider for Local {
     fn create<'a>(&self, job: &'a Job) -> LocalBoxFuture<'a, Result<()>> {
         Box::pin(async {
-            let (folder, cache) = (&job.definition.folder, job.access.cache.as_ref().context("there is no cache folder; set HOME")?);
+            let (folder, cache) =
+                (&job.definition.folder, job.access.cache.as_ref().context("there is no cache folder; set HOME")?);
             for name in CONTROL_PLANE {
-                tokio::task::block_in_place(|| tools::locate(name, cache, &|said| (job.progress)(Progress::Stage(said))))?;
+                tokio::task::block_in_place(|| {
+                    tools::locate(name, cache, &|said| (job.progress)(Progress::Stage(said)))
+                })?;
             }
             job.definition.store()?;
-            let mut child = server(folder).is_none().then(|| start(&std::env::current_exe()?, folder, !job.is_throwaway)).transpose()?;
+            let mut child = server(folder)
+                .is_none()
+                .then(|| start(&std::env::current_exe()?, folder, !job.is_throwaway))
+                .transpose()?;
             job.waiting("for the control plane");
             let ready = async {
                 while !is_ready(folder, child.as_mut())? {
@@ -103,7 +112,8 @@ impl Provider for Local {
                     tokio::time::sleep(POLL * 4).await;
                     return Ok(());
                 };
-                kill_process(process, if attempt < 200 { Signal::TERM } else { Signal::KILL }).unwrap_or_else(|error| log::debug!("it had ended: {error}"));
+                kill_process(process, if attempt < 200 { Signal::TERM } else { Signal::KILL })
+                    .unwrap_or_else(|error| log::debug!("it had ended: {error}"));
                 tokio::time::sleep(POLL).await;
             }
             bail!("the local cluster's process does not end")

@@ -36,11 +36,31 @@ async fn answer(mut stream: UnixStream, acceptor: TlsAcceptor, cluster: Cluster)
     let ["", "containerLogs", namespace, pod, container] = path.split('/').collect::<Vec<_>>()[..] else {
         return stream.write_all(b"HTTP/1.1 404 Not Found\r\nContent-Length: 0\r\n\r\n").await;
     };
-    let pod = cluster.get(&Resource::known("v1", "Pod"), &Key::core("Pod", namespace, pod)).await.ok().flatten().map(|pod| pod.value()).unwrap_or_default();
-    let image = pod.items("spec.containers").iter().find(|one| one.text("name") == container).map_or("", |one| one.text("image"));
-    let mut lines = vec![format!("INFO  {container} starting, {image} (simulated)"), "INFO  reading configuration".to_owned()];
-    lines.push(if image.contains("crash") { "ERROR database schema is at 41, and this version needs 42" } else { "INFO  listening on :8080" }.to_owned());
-    lines.extend((image.contains("crash") && query.contains("previous=true")).then(|| "FATAL exiting with status 1".to_owned()));
+    let pod = cluster
+        .get(&Resource::known("v1", "Pod"), &Key::core("Pod", namespace, pod))
+        .await
+        .ok()
+        .flatten()
+        .map(|pod| pod.value())
+        .unwrap_or_default();
+    let image = pod
+        .items("spec.containers")
+        .iter()
+        .find(|one| one.text("name") == container)
+        .map_or("", |one| one.text("image"));
+    let mut lines =
+        vec![format!("INFO  {container} starting, {image} (simulated)"), "INFO  reading configuration".to_owned()];
+    lines.push(
+        if image.contains("crash") {
+            "ERROR database schema is at 41, and this version needs 42"
+        } else {
+            "INFO  listening on :8080"
+        }
+        .to_owned(),
+    );
+    lines.extend(
+        (image.contains("crash") && query.contains("previous=true")).then(|| "FATAL exiting with status 1".to_owned()),
+    );
     stream.write_all(b"HTTP/1.1 200 OK\r\nContent-Type: text/plain\r\nConnection: close\r\n\r\n").await?;
     for served in 1.. {
         let text: String = lines.drain(..).map(|line| format!("{} {line}\n", now())).collect();

@@ -100,7 +100,12 @@ impl Job<'_> {
     }
 
     /// Ends `work` at the time limit or an interrupt, saying what it was waiting for then.
-    async fn patiently<T>(&self, usual: Duration, work: impl Future<Output = Result<T>>, obstacle: impl Fn() -> String) -> Result<T> {
+    async fn patiently<T>(
+        &self,
+        usual: Duration,
+        work: impl Future<Output = Result<T>>,
+        obstacle: impl Fn() -> String,
+    ) -> Result<T> {
         let limit = self.timeout.unwrap_or(usual);
         let stopped = tokio::select! {
             result = work => return result,
@@ -121,5 +126,7 @@ pub fn write_private(file: &Path, bytes: &[u8]) -> std::io::Result<()> {
 }
 
 pub async fn connect(kubeconfig: &Path) -> Result<Cluster> {
-    Ok(Cluster::new(Target::load(&Access { kubeconfig: Some(kubeconfig.to_owned()), ..Access::default() }, None).await?))
+    Ok(Cluster::new(
+        Target::load(&Access { kubeconfig: Some(kubeconfig.to_owned()), ..Access::default() }, None).await?,
+    ))
 }

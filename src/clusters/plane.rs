@@ -32,7 +32,9 @@ impl Component {
         #[cfg(target_os = "linux")]
         // SAFETY: between fork and exec the closure makes one system call, and allocates nothing.
         unsafe {
-            command.pre_exec(|| Ok(rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?));
+            command.pre_exec(|| {
+                Ok(rustix::process::set_parent_process_death_signal(Some(rustix::process::Signal::KILL))?)
+            });
         }
         let child = command.spawn().with_context(|| format!("cannot run {}", self.program.display()))?;
         std::fs::write(self.log.with_extension("pid"), child.id().unwrap_or_default().to_string())?;
@@ -46,7 +48,11 @@ impl Component {
                 Ok(status) if status.code().is_none() => tokio::time::sleep(Duration::from_secs(1)).await,
                 Ok(_) => {
                     let log = std::fs::read_to_string(&self.log).unwrap_or_default();
-                    return anyhow::anyhow!("{} has ended: {}", self.program.display(), log.lines().last().unwrap_or_default());
+                    return anyhow::anyhow!(
+                        "{} has ended: {}",
+                        self.program.display(),
+                        log.lines().last().unwrap_or_default()
+                    );
                 }
                 Err(error) => return error,
             }
@@ -56,13 +62,21 @@ impl Component {
 
 /// Below the range that the system hands out, so that no connection takes one before its server does.
 fn free_ports() -> Result<[u16; 3]> {
-    let held: Vec<_> = (0..200).filter_map(|_| std::net::TcpListener::bind(("127.0.0.1", fastrand::u16(20_000..32_000))).ok()).take(3).collect();
+    let held: Vec<_> = (0..200)
+        .filter_map(|_| std::net::TcpListener::bind(("127.0.0.1", fastrand::u16(20_000..32_000))).ok())
+        .take(3)
+        .collect();
     let ports: Vec<_> = held.iter().filter_map(|listener| Some(listener.local_addr().ok()?.port())).collect();
     ports.try_into().ok().context("there is no free port on loopback")
 }
 
 /// Writes the cluster's files, and returns how to start its parts, in the order of `CONTROL_PLANE`.
-fn prepare(folder: &Path, programs: Vec<PathBuf>, certificates: &Certificates, socket: &Path) -> Result<Vec<Component>> {
+fn prepare(
+    folder: &Path,
+    programs: Vec<PathBuf>,
+    certificates: &Certificates,
+    socket: &Path,
+) -> Result<Vec<Component>> {
     let ([client, peer, secure], [signing, verifying], admin) = (free_ports()?, signing_keys()?, token()?);
     let name = folder.file_name().unwrap_or_default().to_string_lossy();
     let kubeconfig = json!({"apiVersion": "v1", "kind": "Config", "current-context": name,
@@ -70,23 +84,35 @@ fn prepare(folder: &Path, programs: Vec<PathBuf>, certificates: &Certificates, s
         "users": [{"name": name, "user": {"token": admin}}], "contexts": [{"name": name, "context": {"cluster": name, "user": name}}]});
     let egress = json!({"apiVersion": "apiserver.k8s.io/v1beta1", "kind": "EgressSelectorConfiguration", "egressSelections": [
         {"name": "cluster", "connection": {"proxyProtocol": "HTTPConnect", "transport": {"uds": {"udsName": socket}}}}]});
-    let file = |name: &str, content: &str| write_private(&folder.join(name), content.as_bytes()).map(|()| folder.join(name).display().to_string());
-    let (certificate, key, authority) = (file("server.crt", &certificates.certificate)?, file("server.key", &certificates.key)?, file("ca.crt", &certificates.authority)?);
-    let (signing, kubeconfig) = (file("accounts.key", &signing)?, file(KUBECONFIG, &crate::yaml::to_yaml(&kubeconfig))?);
+    let file = |name: &str, content: &str| {
+        write_private(&folder.join(name), content.as_bytes()).map(|()| folder.join(name).display().to_string())
+    };
+    let (certificate, key, authority) = (
+        file("server.crt", &certificates.certificate)?,
+        file("server.key", &certificates.key)?,
+        file("ca.crt", &certificates.authority)?,
+    );
+    let (signing, kubeconfig) =
+        (file("accounts.key", &signing)?, file(KUBECONFIG, &crate::yaml::to_yaml(&kubeconfig))?);
     let etcd = format!("https://127.0.0.1:{client}");
-    let flags = |fixed: &str, more: &[String]| fixed.split_whitespace().map(str::to_owned).chain(more.iter().cloned()).collect::<Vec<_>>();
+    let flags = |fixed: &str, more: &[String]| {
+        fixed.split_whitespace().map(str::to_owned).chain(more.iter().cloned()).collect::<Vec<_>>()
+    };
     let common = "--leader-elect=false --secure-port=0 --kube-api-qps=500 --kube-api-burst=1000";
     let arguments = [
         // Other users of this machine can reach loopback too, so etcd asks for a certificate.
-        flags("--unsafe-no-fsync --client-cert-auth", &[
-            format!("--data-dir={}", folder.join("etcd").display()),
-            format!("--listen-client-urls={etcd}"),
-            format!("--advertise-client-urls={etcd}"),
-            format!("--listen-peer-urls=http://127.0.0.1:{peer}"),
-            format!("--cert-file={certificate}"),
-            format!("--key-file={key}"),
-            format!("--trusted-ca-file={authority}"),
-        ]),
+        flags(
+            "--unsafe-no-fsync --client-cert-auth",
+            &[
+                format!("--data-dir={}", folder.join("etcd").display()),
+                format!("--listen-client-urls={etcd}"),
+                format!("--advertise-client-urls={etcd}"),
+                format!("--listen-peer-urls=http://127.0.0.1:{peer}"),
+                format!("--cert-file={certificate}"),
+                format!("--key-file={key}"),
+                format!("--trusted-ca-file={authority}"),
+            ],
+        ),
         flags(
             "--bind-address=127.0.0.1 --advertise-address=127.0.0.1 --endpoint-reconciler-type=none --authorization-mode=RBAC \
             --allow-privileged --service-account-issuer=https://127.0.0.1 --service-cluster-ip-range=10.96.0.0/16 \
@@ -105,11 +131,20 @@ fn prepare(folder: &Path, programs: Vec<PathBuf>, certificates: &Certificates, s
                 format!("--egress-selector-config-file={}", file("egress.json", &egress.to_string())?),
             ],
         ),
-        flags(&format!("{common} --controllers=*,-nodelifecycle"), &[format!("--kubeconfig={kubeconfig}"), format!("--service-account-private-key-file={signing}"), format!("--root-ca-file={authority}")]),
+        flags(
+            &format!("{common} --controllers=*,-nodelifecycle"),
+            &[
+                format!("--kubeconfig={kubeconfig}"),
+                format!("--service-account-private-key-file={signing}"),
+                format!("--root-ca-file={authority}"),
+            ],
+        ),
         flags(common, &[format!("--kubeconfig={kubeconfig}")]),
     ];
     let parts = CONTROL_PLANE.iter().zip(programs).zip(arguments);
-    Ok(parts.map(|((name, program), arguments)| Component { program, arguments, log: folder.join(format!("{name}.log")) }).collect())
+    Ok(parts
+        .map(|((name, program), arguments)| Component { program, arguments, log: folder.join(format!("{name}.log")) })
+        .collect())
 }
 
 async fn until(what: &str, holds: impl AsyncFn() -> bool) -> Result<()> {
@@ -124,7 +159,8 @@ async fn until(what: &str, holds: impl AsyncFn() -> bool) -> Result<()> {
 
 async fn run_nodes(cluster: &Cluster, folder: &Path) -> Result<()> {
     kubelet::register_nodes(cluster).await?;
-    let (accounts, account) = (Resource::known("v1", "ServiceAccount"), Key::core("ServiceAccount", "default", "default"));
+    let (accounts, account) =
+        (Resource::known("v1", "ServiceAccount"), Key::core("ServiceAccount", "default", "default"));
     until("the controllers", async || matches!(cluster.get(&accounts, &account).await, Ok(Some(_)))).await?;
     std::fs::write(folder.join(READY), "")?;
     loop {
@@ -140,7 +176,10 @@ pub async fn serve(folder: &Path, cache: &Path, stopped: impl Future<Output = ()
     until("the lock", async || lock.try_lock().is_ok()).await?;
     drop(std::fs::remove_file(folder.join(READY)));
     std::fs::write(folder.join(LOCK), std::process::id().to_string())?;
-    let programs = CONTROL_PLANE.iter().map(|name| tools::locate(name, cache, &|said| eprintln!("{said}"))).collect::<Result<_>>()?;
+    let programs = CONTROL_PLANE
+        .iter()
+        .map(|name| tools::locate(name, cache, &|said| eprintln!("{said}")))
+        .collect::<Result<_>>()?;
     // The path of a socket may have only about 100 characters.
     let (certificates, sockets) = (Certificates::new()?, tempfile::TempDir::with_prefix_in("kdrift-", "/tmp")?);
     let socket = sockets.path().join("nodes");

@@ -29,7 +29,9 @@ struct Management<'a> {
 /// `{NAME}` stands for that variable of the environment.
 fn from_environment(secret: &Value) -> Result<Value> {
     match secret.text("").strip_prefix('{').and_then(|name| name.strip_suffix('}')) {
-        Some(name) => std::env::var(name).map(Value::from).map_err(|_| anyhow!("the clusters file takes a secret from {name}; set it")),
+        Some(name) => std::env::var(name)
+            .map(Value::from)
+            .map_err(|_| anyhow!("the clusters file takes a secret from {name}; set it")),
         None => Ok(secret.clone()),
     }
 }
@@ -37,7 +39,11 @@ fn from_environment(secret: &Value) -> Result<Value> {
 impl<'a> Management<'a> {
     async fn open(job: &'a Job<'a>) -> Result<Self> {
         let (config, name) = (&job.definition.config, job.definition.name());
-        if name.len() > 63 || name.starts_with('-') || name.ends_with('-') || !name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-')) {
+        if name.len() > 63
+            || name.starts_with('-')
+            || name.ends_with('-')
+            || !name.chars().all(|c| matches!(c, 'a'..='z' | '0'..='9' | '-'))
+        {
             bail!("{name:?} is no DNS label; use at most 63 lower-case letters, digits and hyphens");
         }
         let mut variables = json!({"name": name, "num_control_nodes": 3, "num_worker_nodes": 3});
@@ -51,19 +57,41 @@ impl<'a> Management<'a> {
             std::fs::write(rendered.insert(tempfile::NamedTempFile::new()?), render(&template, &with_secrets)?)?;
         }
         // A later delete must go where the create went, whatever the current context is by then.
-        let kubeconfig = rendered.as_ref().map(|file| file.path().to_owned()).or(job.access.kubeconfig.clone()).or(job.file("management.kubeconfig"));
+        let kubeconfig = rendered
+            .as_ref()
+            .map(|file| file.path().to_owned())
+            .or(job.access.kubeconfig.clone())
+            .or(job.file("management.kubeconfig"));
         let first = rendered.as_ref().and_then(|file| k8s::contexts(Some(file.path())).into_iter().next());
         let context = first.or(job.context.clone()).or(job.setting("management.context"));
-        let cluster = Cluster::new(Target::load(&Access { kubeconfig, ..job.access.clone() }, context.as_deref()).await?);
-        let namespace = job.namespace.clone().or(job.setting("management.namespace")).unwrap_or_else(|| cluster.target().namespace.clone());
+        let cluster =
+            Cluster::new(Target::load(&Access { kubeconfig, ..job.access.clone() }, context.as_deref()).await?);
+        let namespace = job
+            .namespace
+            .clone()
+            .or(job.setting("management.namespace"))
+            .unwrap_or_else(|| cluster.target().namespace.clone());
         let executor = Executor { catalog: cluster.catalog().await?.into(), cluster, health_rules: Default::default() };
-        Ok(Self { job, executor, key: Key::new(GroupKind::new(CLUSTER_API, "Cluster"), &namespace, name), variables, rendered_kubeconfig: rendered })
+        Ok(Self {
+            job,
+            executor,
+            key: Key::new(GroupKind::new(CLUSTER_API, "Cluster"), &namespace, name),
+            variables,
+            rendered_kubeconfig: rendered,
+        })
     }
 
     fn remember(&self) -> Result<super::Definition> {
         let (mut definition, target) = (self.job.definition.clone(), self.executor.cluster.target());
-        let kubeconfig = target.access.kubeconfig.as_ref().filter(|_| self.rendered_kubeconfig.is_none()).map(std::path::absolute).transpose()?;
-        *definition.config.slot("management") = json!({"kubeconfig": kubeconfig, "context": target.context, "namespace": self.key.namespace()});
+        let kubeconfig = target
+            .access
+            .kubeconfig
+            .as_ref()
+            .filter(|_| self.rendered_kubeconfig.is_none())
+            .map(std::path::absolute)
+            .transpose()?;
+        *definition.config.slot("management") =
+            json!({"kubeconfig": kubeconfig, "context": target.context, "namespace": self.key.namespace()});
         definition.store().map(|()| definition)
     }
 
@@ -88,13 +116,25 @@ impl<'a> Management<'a> {
         let (cluster, job) = (&self.executor.cluster, self.job);
         let (context, guard) = (cluster.target().context.clone(), (job.guard)(&cluster.target().context));
         guard.check_writable(&context).map_err(|why| anyhow!(why))?;
-        let mut plan = Plan { action: action.to_owned(), subject: self.key.short(), user: cluster.user().await, context: context.clone(), steps, ..Plan::default() };
+        let mut plan = Plan {
+            action: action.to_owned(),
+            subject: self.key.short(),
+            user: cluster.user().await,
+            context: context.clone(),
+            steps,
+            ..Plan::default()
+        };
         let unchecked = self.executor.dry_run(&mut plan).await?;
         let protected = Vec::from_iter(guard.protection.as_ref().map(|_| context));
-        let consent = (job.ask)(&Proposal { words: guard.words(&plan), plans: vec![plan.clone()], protected, unchecked })?;
+        let consent =
+            (job.ask)(&Proposal { words: guard.words(&plan), plans: vec![plan.clone()], protected, unchecked })?;
         let approved = guard.approve(plan, &consent).map_err(|why| anyhow!(why))?;
         self.remember()?;
-        self.executor.run(&approved, job.interrupt, job.progress).await.error.map_or(Ok(()), |error| Err(anyhow!(error)))
+        self.executor
+            .run(&approved, job.interrupt, job.progress)
+            .await
+            .error
+            .map_or(Ok(()), |error| Err(anyhow!(error)))
     }
 
     /// Applies what is not there yet, or differs in a field that it sets.
@@ -102,8 +142,13 @@ impl<'a> Management<'a> {
         let mut steps = Vec::new();
         for object in objects {
             let key = Key::of(&object);
-            let resource = self.executor.catalog.find(key.group_kind(), object.text("apiVersion")).map_err(|_| anyhow!("the management cluster does not serve {} in {}", key.kind(), object.text("apiVersion")))?;
-            let mut write = Write::create(Object::from(object).in_namespace(if resource.namespaced { key.namespace() } else { "" }).value(), "kdrift");
+            let resource = self.executor.catalog.find(key.group_kind(), object.text("apiVersion")).map_err(|_| {
+                anyhow!("the management cluster does not serve {} in {}", key.kind(), object.text("apiVersion"))
+            })?;
+            let mut write = Write::create(
+                Object::from(object).in_namespace(if resource.namespaced { key.namespace() } else { "" }).value(),
+                "kdrift",
+            );
             secret::fold_string_data(&mut write.body);
             write.before = self.executor.cluster.get(resource, &write.key).await?;
             if let Some(live) = write.before.as_ref().map(Object::value) {
@@ -119,15 +164,24 @@ impl<'a> Management<'a> {
     }
 
     /// Watches until `judge` gives a result. Until then it gives what is awaited.
-    async fn wait<T>(&self, resource: &Resource, name: Option<&str>, judge: impl Fn(Vec<Value>) -> ControlFlow<Result<T>, String>) -> Result<T> {
-        let (awaited, selector) = (RefCell::new(format!("a list of {}", resource.plural)), name.map(|name| format!("metadata.name={name}")).unwrap_or_default());
+    async fn wait<T>(
+        &self,
+        resource: &Resource,
+        name: Option<&str>,
+        judge: impl Fn(Vec<Value>) -> ControlFlow<Result<T>, String>,
+    ) -> Result<T> {
+        let (awaited, selector) = (
+            RefCell::new(format!("a list of {}", resource.plural)),
+            name.map(|name| format!("metadata.name={name}")).unwrap_or_default(),
+        );
         let look = |all: &BTreeMap<Key, Object>, _: Option<&Object>| {
             judge(all.values().map(Object::value).collect()).map_continue(|what| {
                 self.job.waiting(format!("for {what}"));
                 awaited.replace(what);
             })
         };
-        let watching = async { self.executor.cluster.observe(resource, Some(self.key.namespace()), &selector, look).await? };
+        let watching =
+            async { self.executor.cluster.observe(resource, Some(self.key.namespace()), &selector, look).await? };
         match self.job.patiently(PATIENCE, watching, || awaited.borrow().clone()).await {
             Err(error) => Err(anyhow!("{error}{}", self.machines().await)),
             done => done,
@@ -136,8 +190,11 @@ impl<'a> Management<'a> {
 
     async fn machines(&self) -> String {
         let Ok(resource) = self.resource(CLUSTER_API, "Machine") else { return String::new() };
-        let feed = Feed::new(resource.clone(), Scope::one(self.key.namespace())).selecting(&format!("{CLUSTER_API}/cluster-name={}", self.key.name()));
-        let describe = |machine: &Object| format!("\n{}: {}", machine.key(), machine.value().at("status.phase").as_str().unwrap_or("no phase"));
+        let feed = Feed::new(resource.clone(), Scope::one(self.key.namespace()))
+            .selecting(&format!("{CLUSTER_API}/cluster-name={}", self.key.name()));
+        let describe = |machine: &Object| {
+            format!("\n{}: {}", machine.key(), machine.value().at("status.phase").as_str().unwrap_or("no phase"))
+        };
         self.executor.cluster.list_whole(&feed).await.iter().flatten().map(describe).collect()
     }
 
@@ -152,14 +209,25 @@ impl<'a> Management<'a> {
     /// The class and the Kubernetes version.
     async fn release(&self) -> Result<(String, String)> {
         let (job, namespace) = (self.job, self.key.namespace());
-        let objects = job.file("templates.clusterstack").map(|file| render_objects(&file, &self.variables, namespace)).transpose()?.unwrap_or_default();
-        let spec = objects.iter().find(|object| object.text("kind") == "ClusterStack").map(|stack| stack["spec"].clone());
+        let objects = job
+            .file("templates.clusterstack")
+            .map(|file| render_objects(&file, &self.variables, namespace))
+            .transpose()?
+            .unwrap_or_default();
+        let spec =
+            objects.iter().find(|object| object.text("kind") == "ClusterStack").map(|stack| stack["spec"].clone());
         if job.definition.config["kubernetesVersion"].is_number() {
             bail!("quote kubernetesVersion: as a number, 1.30 reads as 1.3");
         }
         let minor = job.setting("kubernetesVersion").or(spec.as_ref().map(|spec| plain(&spec["kubernetesVersion"])));
-        let minor = minor.ok_or_else(|| anyhow!("which Kubernetes version? Add --set kubernetesVersion=1.34"))?.trim_start_matches('v').to_owned();
-        let stack = spec.as_ref().map(|spec| format!("{}-{}-{}", spec.text("provider"), spec.text("name"), minor.replace('.', "-"))).or(job.setting("stack"));
+        let minor = minor
+            .ok_or_else(|| anyhow!("which Kubernetes version? Add --set kubernetesVersion=1.34"))?
+            .trim_start_matches('v')
+            .to_owned();
+        let stack = spec
+            .as_ref()
+            .map(|spec| format!("{}-{}-{}", spec.text("provider"), spec.text("name"), minor.replace('.', "-")))
+            .or(job.setting("stack"));
         self.apply(objects).await?;
         let judge = |all: Vec<Value>| match choose_release(&all, &minor, stack.as_deref()) {
             Err(lacking) if spec.is_some() => ControlFlow::Continue(lacking),
@@ -172,19 +240,46 @@ impl<'a> Management<'a> {
         let (class_name, version) = self.release().await?;
         (self.variables["cs_class_name"], self.variables["cs_version"]) = (json!(class_name), json!(version));
         let (classes, namespace) = (self.resource(CLUSTER_API, "ClusterClass")?, self.key.namespace());
-        let templated = self.job.file("templates.cluster").map(|file| render_objects(&file, &self.variables, namespace)).transpose()?;
-        let topology = templated.iter().flatten().find(|object| Key::of(object) == self.key).map(|cluster| cluster.at("spec.topology").clone());
-        let either = |newer: &str, older: &str| topology.as_ref().and_then(|one| one.at(newer).as_str().or(one.at(older).as_str()));
+        let templated = self
+            .job
+            .file("templates.cluster")
+            .map(|file| render_objects(&file, &self.variables, namespace))
+            .transpose()?;
+        let topology = templated
+            .iter()
+            .flatten()
+            .find(|object| Key::of(object) == self.key)
+            .map(|cluster| cluster.at("spec.topology").clone());
+        let either = |newer: &str, older: &str| {
+            topology.as_ref().and_then(|one| one.at(newer).as_str().or(one.at(older).as_str()))
+        };
         if templated.is_some() && topology.is_none() {
             bail!("the cluster template does not give {}; name it {{{{ name }}}}", self.key.long());
         }
         // Without its class, a Cluster earns only a warning and then hangs.
-        let class = Key::new(classes.kind.clone(), either("classRef.namespace", "classNamespace").unwrap_or(namespace), either("classRef.name", "class").unwrap_or(&class_name));
-        let found = self.executor.cluster.get(classes, &class).await?.ok_or_else(|| anyhow!("{} does not exist; see the conditions of the release {class_name}", class.long()))?;
-        if let Some(other) = either("version", "version").filter(|asked| *asked != version && class.name() == class_name) {
-            bail!("the template asks for {other}, but the release {class_name} gives {version}; use {{{{ cs_version }}}}");
+        let class = Key::new(
+            classes.kind.clone(),
+            either("classRef.namespace", "classNamespace").unwrap_or(namespace),
+            either("classRef.name", "class").unwrap_or(&class_name),
+        );
+        let found = self.executor.cluster.get(classes, &class).await?.ok_or_else(|| {
+            anyhow!("{} does not exist; see the conditions of the release {class_name}", class.long())
+        })?;
+        if let Some(other) =
+            either("version", "version").filter(|asked| *asked != version && class.name() == class_name)
+        {
+            bail!(
+                "the template asks for {other}, but the release {class_name} gives {version}; use {{{{ cs_version }}}}"
+            );
         }
-        let usual = || Ok::<_, anyhow::Error>(vec![usual_cluster(&self.resource(CLUSTER_API, "Cluster")?.api_version, namespace, &self.variables, &found.value())?]);
+        let usual = || {
+            Ok::<_, anyhow::Error>(vec![usual_cluster(
+                &self.resource(CLUSTER_API, "Cluster")?.api_version,
+                namespace,
+                &self.variables,
+                &found.value(),
+            )?])
+        };
         let mut objects = templated.map_or_else(usual, Ok)?;
         for cluster in objects.iter_mut().filter(|object| Key::of(object) == self.key) {
             cluster.slot("metadata.labels").map_mut().insert(OWNER_LABEL.into(), json!(self.key.name()));
@@ -213,9 +308,15 @@ impl<'a> Management<'a> {
         };
         self.wait(self.resource(CLUSTER_API, "Cluster")?, Some(self.key.name()), judge).await?;
         let name = format!("{}-kubeconfig", self.key.name());
-        let exists = |all: Vec<Value>| if all.is_empty() { ControlFlow::Continue(format!("Secret/{name}")) } else { ControlFlow::Break(Ok(())) };
+        let exists = |all: Vec<Value>| {
+            if all.is_empty() { ControlFlow::Continue(format!("Secret/{name}")) } else { ControlFlow::Break(Ok(())) }
+        };
         self.wait(&Resource::known("v1", "Secret"), Some(&name), exists).await?;
-        definition.write_kubeconfig(&k8s::workload_kubeconfig(&self.executor.cluster, self.key.namespace(), self.key.name()).await.map_err(|why| anyhow!(why))?)
+        definition.write_kubeconfig(
+            &k8s::workload_kubeconfig(&self.executor.cluster, self.key.namespace(), self.key.name())
+                .await
+                .map_err(|why| anyhow!(why))?,
+        )
     }
 
     async fn delete(self) -> Result<()> {

@@ -22,19 +22,43 @@ fn tool(name: &str) -> Tool {
     let system = if cfg!(target_os = "macos") { "darwin" } else { "linux" };
     let chip = if cfg!(target_arch = "aarch64") { "arm64" } else { "amd64" };
     let beside = |url: String, ending: &str| [url.clone(), url + ending];
-    let released = |folder: String, file: String, sums: &str| [format!("github.com/{folder}/{file}"), format!("github.com/{folder}/{sums}")];
-    let helm = |version| ("kubernetes-helm", version, beside(format!("get.helm.sh/helm-v{version}-{system}-{chip}.tar.gz"), ".sha256sum"));
+    let released = |folder: String, file: String, sums: &str| {
+        [format!("github.com/{folder}/{file}"), format!("github.com/{folder}/{sums}")]
+    };
+    let helm = |version| {
+        (
+            "kubernetes-helm",
+            version,
+            beside(format!("get.helm.sh/helm-v{version}-{system}-{chip}.tar.gz"), ".sha256sum"),
+        )
+    };
     let (package, version, download) = match name {
-        "etcd" => ("etcd", "3.4.16", released("etcd-io/etcd/releases/download/v3.4.16".into(), format!("etcd-v3.4.16-{system}-{chip}.tar.gz"), "SHA256SUMS")),
+        "etcd" => (
+            "etcd",
+            "3.4.16",
+            released(
+                "etcd-io/etcd/releases/download/v3.4.16".into(),
+                format!("etcd-v3.4.16-{system}-{chip}.tar.gz"),
+                "SHA256SUMS",
+            ),
+        ),
         "helm" => helm("4.2.0"),
         "helm3" => helm("3.19.0"),
         "kustomize" => {
             let folder = "kubernetes-sigs/kustomize/releases/download/kustomize/v5.8.1".into();
-            ("kustomize", "5.8.1", released(folder, format!("kustomize_v5.8.1_{system}_{chip}.tar.gz"), "checksums.txt"))
+            (
+                "kustomize",
+                "5.8.1",
+                released(folder, format!("kustomize_v5.8.1_{system}_{chip}.tar.gz"), "checksums.txt"),
+            )
         }
         _ => {
             let package = if name == "kubectl" { "kubernetes-client" } else { "kubernetes-server" };
-            (package, KUBERNETES, beside(format!("dl.k8s.io/release/v{KUBERNETES}/bin/{system}/{chip}/{name}"), ".sha256"))
+            (
+                package,
+                KUBERNETES,
+                beside(format!("dl.k8s.io/release/v{KUBERNETES}/bin/{system}/{chip}/{name}"), ".sha256"),
+            )
         }
     };
     Tool { package, version, download, program: name.trim_end_matches('3').to_owned() }
@@ -48,7 +72,11 @@ fn run(command: &mut Command) -> Result<()> {
     let name = command.get_program().to_string_lossy().into_owned();
     let output = command.stdin(Stdio::null()).output().with_context(|| format!("cannot run {name}"))?;
     let said = String::from_utf8_lossy(&output.stderr);
-    if output.status.success() { Ok(()) } else { Err(anyhow!("{name} failed: {}", said.trim().lines().last().unwrap_or_default())) }
+    if output.status.success() {
+        Ok(())
+    } else {
+        Err(anyhow!("{name} failed: {}", said.trim().lines().last().unwrap_or_default()))
+    }
 }
 
 /// The program from PATH, else from `cache`, where it is installed first if need be. This blocks.
@@ -68,16 +96,36 @@ pub fn locate(name: &str, cache: &Path, say: &dyn Fn(String)) -> Result<PathBuf>
     if !(done.exists() && program.exists()) {
         match ["micromamba", "mamba", "conda"].into_iter().find(|installer| on_path(installer).is_some()) {
             Some(installer) => {
-                say(format!("Installing {} {} from conda-forge with {installer}, in {}", tool.package, tool.version, prefix.display()));
+                say(format!(
+                    "Installing {} {} from conda-forge with {installer}, in {}",
+                    tool.package,
+                    tool.version,
+                    prefix.display()
+                ));
                 // What is there is from an install that was cut off.
                 drop(std::fs::remove_dir_all(&prefix));
                 let mut command = Command::new(installer);
-                command.args(["create", "--yes", "--quiet", "--override-channels", "--channel", "conda-forge", "--prefix"]);
+                command.args([
+                    "create",
+                    "--yes",
+                    "--quiet",
+                    "--override-channels",
+                    "--channel",
+                    "conda-forge",
+                    "--prefix",
+                ]);
                 run(command.arg(&prefix).arg(format!("{}={}", tool.package, tool.version)))?;
             }
             None => {
-                say(format!("Downloading {} {} from {}, to {}", tool.program, tool.version, tool.download[0], prefix.display()));
-                download(&tool, &program).with_context(|| format!("cannot get {name}; put it on PATH, or install micromamba"))?;
+                say(format!(
+                    "Downloading {} {} from {}, to {}",
+                    tool.program,
+                    tool.version,
+                    tool.download[0],
+                    prefix.display()
+                ));
+                download(&tool, &program)
+                    .with_context(|| format!("cannot get {name}; put it on PATH, or install micromamba"))?;
             }
         }
         std::fs::write(done, "")?;
@@ -91,9 +139,13 @@ fn download(tool: &Tool, program: &Path) -> Result<()> {
     std::fs::create_dir_all(folder)?;
     let scratch = tempfile::TempDir::new_in(folder)?;
     let [file, sums] = ["download", "sums"].map(|name| scratch.path().join(name));
-    let start = std::env::var(MIRROR_VARIABLE).map_or("https://".to_owned(), |mirror| format!("{}/", mirror.trim_end_matches('/')));
+    let start = std::env::var(MIRROR_VARIABLE)
+        .map_or("https://".to_owned(), |mirror| format!("{}/", mirror.trim_end_matches('/')));
     for (url, target) in tool.download.iter().zip([&file, &sums]) {
-        run(Command::new("curl").args(["--fail", "--silent", "--show-error", "--location", "--output"]).arg(target).args(["--url", &format!("{start}{url}")]))?;
+        run(Command::new("curl")
+            .args(["--fail", "--silent", "--show-error", "--location", "--output"])
+            .arg(target)
+            .args(["--url", &format!("{start}{url}")]))?;
     }
     let (name, listed) = (tool.download[0].rsplit('/').next().unwrap_or_default(), std::fs::read_to_string(sums)?);
     let line = listed.lines().find(|line| line.trim_end().ends_with(name)).unwrap_or(&listed);
@@ -103,8 +155,12 @@ fn download(tool: &Tool, program: &Path) -> Result<()> {
     let mut unpacked = file.clone();
     if name.ends_with(".tar.gz") {
         run(Command::new("tar").arg("-xzf").arg(&file).arg("-C").arg(scratch.path()))?;
-        let inside = std::fs::read_dir(scratch.path())?.flatten().map(|entry| entry.path()).chain([scratch.path().to_owned()]);
-        unpacked = inside.map(|folder| folder.join(&tool.program)).find(|found| found.is_file()).ok_or_else(|| anyhow!("{name} does not hold {}", tool.program))?;
+        let inside =
+            std::fs::read_dir(scratch.path())?.flatten().map(|entry| entry.path()).chain([scratch.path().to_owned()]);
+        unpacked = inside
+            .map(|folder| folder.join(&tool.program))
+            .find(|found| found.is_file())
+            .ok_or_else(|| anyhow!("{name} does not hold {}", tool.program))?;
     }
     std::fs::set_permissions(&unpacked, std::fs::Permissions::from_mode(0o755))?;
     Ok(std::fs::rename(unpacked, program)?)

@@ -13,7 +13,9 @@ pub fn discover(path: &Path, checkout: &Checkout) -> Vec<Application> {
     let folder = if path.is_dir() { path } else { path.parent().unwrap_or(path) };
     let mut apps = finder.find_from_top(path, folder).unwrap_or_else(|why| vec![broken(finder.app_in(folder), why)]);
     for at in 0..apps.len() {
-        let is_twin = |other: &Application| other.id == apps[at].id && other.contexts.iter().all(|one| apps[at].contexts.contains(one));
+        let is_twin = |other: &Application| {
+            other.id == apps[at].id && other.contexts.iter().all(|one| apps[at].contexts.contains(one))
+        };
         if apps[..at].iter().any(is_twin) {
             let why = format!("two applications are called {}; give each its own name", apps[at].id);
             apps[at] = Application { id: format!("{}#{at}", apps[at].id).into(), ..broken(apps[at].clone(), why) };
@@ -29,7 +31,8 @@ pub fn rules_at(folder: &Path, checkout: &Checkout) -> Result<Arc<Rules>, String
 
 /// Outermost first, and never from outside the repository.
 fn files_above(folder: &Path, checkout: &Checkout) -> Vec<PathBuf> {
-    let folders = folder.ancestors().take_while(|above| checkout.repository.is_none() || above.starts_with(&checkout.root));
+    let folders =
+        folder.ancestors().take_while(|above| checkout.repository.is_none() || above.starts_with(&checkout.root));
     let mut files: Vec<_> = folders.map(|above| above.join(FILE_NAME)).filter(|file| file.is_file()).collect();
     files.reverse();
     files
@@ -44,8 +47,12 @@ pub fn detect(app: &mut Application, source: Option<Source>) -> Result<(), Strin
     app.source = match source {
         Some(source) => source,
         None if kustomization::file_in(&app.folder).is_some() => Source::Kustomize { flags: Vec::new() },
-        None if app.folder.join("Chart.yaml").is_file() => Source::Chart(Box::new(Chart::at(ChartLocation::Local(app.folder.clone())))),
-        None => Source::Plain(files_under(&app.folder)?.into_iter().filter(|file| file_name(file) != FILE_NAME).collect()),
+        None if app.folder.join("Chart.yaml").is_file() => {
+            Source::Chart(Box::new(Chart::at(ChartLocation::Local(app.folder.clone()))))
+        }
+        None => {
+            Source::Plain(files_under(&app.folder)?.into_iter().filter(|file| file_name(file) != FILE_NAME).collect())
+        }
     };
     app.inputs = vec![app.folder.clone()];
     match &app.source {
@@ -75,7 +82,11 @@ impl Finder<'_> {
         // At the top there is no path to go by, and the folder's name differs from clone to clone.
         let of_remote = remote.as_deref().and_then(|remote| remote.rsplit('/').next());
         let top = of_remote.or(repository.as_deref().map(file_name)).unwrap_or_default();
-        let name = if path.is_empty() && self.checkout.pinned.is_some() { repository.as_deref().map_or(top, file_name) } else { file_name(folder) };
+        let name = if path.is_empty() && self.checkout.pinned.is_some() {
+            repository.as_deref().map_or(top, file_name)
+        } else {
+            file_name(folder)
+        };
         Application {
             id: if path.is_empty() { top } else { &path }.into(),
             name: if path.is_empty() && self.checkout.is_temporary { top } else { name }.to_owned(),
@@ -91,7 +102,8 @@ impl Finder<'_> {
     fn find_from_top(&self, path: &Path, folder: &Path) -> Result<Vec<Application>, String> {
         let mut finder = Finder { checkout: self.checkout, rules: self.rules.clone() };
         let (above, mut listed) = (files_above(folder, self.checkout), Vec::new());
-        let is_about_folder = [FILE_NAME, "Chart.yaml"].iter().chain(&KUSTOMIZATION_FILES).any(|name| *name == file_name(path));
+        let is_about_folder =
+            [FILE_NAME, "Chart.yaml"].iter().chain(&KUSTOMIZATION_FILES).any(|name| *name == file_name(path));
         let path = if is_about_folder { folder } else { path };
         for place in &above {
             let file = File::read(place)?;
@@ -123,7 +135,11 @@ impl Finder<'_> {
             if path.is_file() {
                 (app.id, app.source) = (self.app_in(&path).id, Source::Plain(vec![path.clone()]));
             }
-            let detected = if from_pipecd.is_none() && !path.is_file() && !listed.has_chart() { detect(&mut app, None) } else { Ok(()) };
+            let detected = if from_pipecd.is_none() && !path.is_file() && !listed.has_chart() {
+                detect(&mut app, None)
+            } else {
+                Ok(())
+            };
             match detected.and(listed.configure(&mut app, base)) {
                 Ok(()) => app,
                 Err(why) => broken(app, why),
@@ -141,7 +157,8 @@ impl Finder<'_> {
     }
 
     fn pipecd_in(&self, folder: &Path) -> Vec<Application> {
-        let mut files: Vec<_> = std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
+        let mut files: Vec<_> =
+            std::fs::read_dir(folder).into_iter().flatten().flatten().map(|entry| entry.path()).collect();
         files.sort();
         files.iter().filter(|file| pipecd::is_app_file(file)).filter_map(|file| self.pipecd(file)).collect()
     }
@@ -150,7 +167,8 @@ impl Finder<'_> {
         let mut files = files_under(top)?;
         let mut apps = Vec::new();
         let folders_with = |files: &[PathBuf], is_it: &dyn Fn(&Path) -> bool| {
-            let mut folders: Vec<_> = files.iter().filter(|file| is_it(file)).filter_map(|file| file.parent()).map(Path::to_owned).collect();
+            let mut folders: Vec<_> =
+                files.iter().filter(|file| is_it(file)).filter_map(|file| file.parent()).map(Path::to_owned).collect();
             folders.sort();
             folders.dedup();
             folders
@@ -182,13 +200,24 @@ impl Finder<'_> {
         };
         let is_inside_chart = |app: &Application| {
             let holds = |other: &Application| other.folder != app.folder && app.folder.starts_with(&other.folder);
-            candidates.iter().any(|other| holds(other) && (matches!(other.source, Source::Chart(_)) || matches!(app.source, Source::Chart(_))))
+            candidates.iter().any(|other| {
+                holds(other) && (matches!(other.source, Source::Chart(_)) || matches!(app.source, Source::Chart(_)))
+            })
         };
-        let roots: Vec<_> = candidates.iter().filter(|app| !is_used(&app.folder) && !is_inside_chart(app) && !is_part(app)).cloned().collect();
+        let roots: Vec<_> = candidates
+            .iter()
+            .filter(|app| !is_used(&app.folder) && !is_inside_chart(app) && !is_part(app))
+            .cloned()
+            .collect();
         let taken: Vec<_> = apps.iter().chain(&candidates).flat_map(|app| &app.inputs).collect();
         files.retain(|file| !taken.iter().any(|input| file.starts_with(input)));
         apps.extend(roots);
-        let has_kind = |file: &PathBuf| std::fs::read(file).ok().and_then(|bytes| crate::yaml::decode(&bytes).ok()).is_none_or(|text| text.contains("apiVersion"));
+        let has_kind = |file: &PathBuf| {
+            std::fs::read(file)
+                .ok()
+                .and_then(|bytes| crate::yaml::decode(&bytes).ok())
+                .is_none_or(|text| text.contains("apiVersion"))
+        };
         if apps.is_empty() || files.iter().any(has_kind) {
             apps.push(Application { source: Source::Plain(files), ..self.app_in(top) });
         }

@@ -118,7 +118,10 @@ impl File {
         check_version(path, file.version)?;
         let mut rules = file.ignore.iter().chain(file.applications.iter().flat_map(|listed| &listed.ignore));
         if rules.any(|rule| *rule == IgnoreRule { reason: rule.reason.clone(), ..IgnoreRule::default() }) {
-            return Err(format!("{}: an ignore rule names nothing, so it would hide all drift; give it a kind or paths", path.display()));
+            return Err(format!(
+                "{}: an ignore rule names nothing, so it would hide all drift; give it a kind or paths",
+                path.display()
+            ));
         }
         Ok(file)
     }
@@ -149,20 +152,28 @@ impl Listed {
         self.deliver(&mut app.delivery);
         let location = self.chart.as_ref().map(|chart| match (chart.git.clone(), chart.repository.clone()) {
             (Some(remote), _) => ChartLocation::Git { remote, revision: chart.r#ref.clone(), path: chart.path.clone() },
-            (_, Some(repository)) => ChartLocation::Remote { repository, name: chart.name.clone(), version: chart.version.clone() },
+            (_, Some(repository)) => {
+                ChartLocation::Remote { repository, name: chart.name.clone(), version: chart.version.clone() }
+            }
             _ => ChartLocation::Local(normalised(&base.join(&chart.path))),
         });
-        let mut source = location.map_or_else(|| app.source.clone(), |location| Source::Chart(Box::new(Chart::at(location))));
-        let has_values = self.release.is_some() || !self.value_files.is_empty() || !self.values.is_null() || !self.set.is_empty();
+        let mut source =
+            location.map_or_else(|| app.source.clone(), |location| Source::Chart(Box::new(Chart::at(location))));
+        let has_values =
+            self.release.is_some() || !self.value_files.is_empty() || !self.values.is_null() || !self.set.is_empty();
         match &mut source {
             Source::Chart(chart) => {
                 chart.release = self.release.clone().or(chart.release.take());
                 chart.value_files.extend(self.value_files.iter().map(|file| file_or_url(base, file)));
-                chart.flags.extend(self.set.iter().map(|(key, value)| format!("--set={key}={}", plain(value).replace(',', "\\,"))));
+                chart.flags.extend(
+                    self.set.iter().map(|(key, value)| format!("--set={key}={}", plain(value).replace(',', "\\,"))),
+                );
                 chart.values = self.values.clone();
             }
             Source::Broken(_) => {}
-            _ if has_values => return Err(format!("{FILE_NAME}: {} has values or a release, but no chart; give it `chart`", app.name)),
+            _ if has_values => {
+                return Err(format!("{FILE_NAME}: {} has values or a release, but no chart; give it `chart`", app.name));
+            }
             Source::Kustomize { flags } => flags.extend(self.kustomize_flags.clone()),
             _ => {}
         }
@@ -184,7 +195,12 @@ impl Listed {
         delivery.service = self.service.clone().or(delivery.service.take());
         delivery.variant_key = self.variant_label.clone().unwrap_or(delivery.variant_key.clone());
         let ListedTraffic { method, host, route, editable_routes } = &self.traffic;
-        let routing = Routing { method: *method, host: host.clone(), route_name: route.clone(), editable_routes: editable_routes.clone() };
+        let routing = Routing {
+            method: *method,
+            host: host.clone(),
+            route_name: route.clone(),
+            editable_routes: editable_routes.clone(),
+        };
         if routing != Routing::default() {
             delivery.routing = routing;
         }

@@ -16,32 +16,49 @@ pub fn kinds() -> [GroupKind; 4] {
 }
 
 /// `found` with what the cluster's deployers say laid over it. Only folders at or under `top` are taken.
-pub fn refine(mut found: Vec<Application>, top: &std::path::Path, checkout: &Checkout, objects: &[Value]) -> Vec<Application> {
+pub fn refine(
+    mut found: Vec<Application>,
+    top: &std::path::Path,
+    checkout: &Checkout,
+    objects: &[Value],
+) -> Vec<Application> {
     let Some(remote) = &checkout.remote else { return found };
     let is_ours = |url: &str| plain_remote(url) == *remote;
     let is_from_here = |reference: &Value, holder: &Value| {
         let namespace = reference["namespace"].as_str().unwrap_or(holder.text("metadata.namespace"));
-        let is_it = |one: &&Value| ["kind", "metadata.name", "metadata.namespace"].map(|f| one.text(f)) == ["GitRepository", reference.text("name"), namespace];
-        reference.text("kind") == "GitRepository" && objects.iter().find(is_it).is_some_and(|one| is_ours(one.text("spec.url")))
+        let is_it = |one: &&Value| {
+            ["kind", "metadata.name", "metadata.namespace"].map(|f| one.text(f))
+                == ["GitRepository", reference.text("name"), namespace]
+        };
+        reference.text("kind") == "GitRepository"
+            && objects.iter().find(is_it).is_some_and(|one| is_ours(one.text("spec.url")))
     };
     let mut theirs: Vec<Application> = Vec::new();
     for object in objects {
         let spec = &object["spec"];
         let (path, source) = match object.text("kind") {
             "Application" => {
-                let is_local = spec.text("destination.server").contains("kubernetes.default.svc") || spec.text("destination.name") == "in-cluster";
+                let is_local = spec.text("destination.server").contains("kubernetes.default.svc")
+                    || spec.text("destination.name") == "in-cluster";
                 let mut sources = spec.items("sources").iter().chain([&spec["source"]]);
-                let Some(source) = sources.find(|one| is_local && one.has("path") && is_ours(one.text("repoURL"))) else { continue };
+                let Some(source) = sources.find(|one| is_local && one.has("path") && is_ours(one.text("repoURL")))
+                else {
+                    continue;
+                };
                 (source.text("path"), source)
             }
             "Kustomization" if is_from_here(&spec["sourceRef"], object) => (spec.text("path"), spec),
-            "HelmRelease" if is_from_here(spec.at("chart.spec.sourceRef"), object) => (spec.text("chart.spec.chart"), spec),
+            "HelmRelease" if is_from_here(spec.at("chart.spec.sourceRef"), object) => {
+                (spec.text("chart.spec.chart"), spec)
+            }
             _ => continue,
         };
         let folder = normalised(&checkout.root.join(path.trim_start_matches('/')));
         // What the user configured for that folder comes first.
         let same = found.iter().find(|app| app.folder == folder);
-        if !folder.starts_with(top) || same.is_some_and(|app| app.namespace.is_some() || app.partial || matches!(app.source, Source::Broken(_))) {
+        if !folder.starts_with(top)
+            || same.is_some_and(|app| app.namespace.is_some() || app.partial || matches!(app.source, Source::Broken(_)))
+        {
             continue;
         }
         let rules = super::rules_at(&folder, checkout).unwrap_or_default();
@@ -96,8 +113,13 @@ fn ignore(app: &mut Application, target: &Value, pointers: &[Value], managers: &
     let selecting = IgnoreRule { group, kind, namespace, name, reason: reason.to_owned(), ..IgnoreRule::default() };
     let paths: Vec<_> = pointers.iter().filter_map(pattern).collect();
     let rules = &mut Arc::make_mut(&mut app.rules).ignore;
-    rules.extend((!paths.is_empty() || pointers.iter().any(|whole| whole == "")).then(|| IgnoreRule { paths, ..selecting.clone() }));
-    rules.extend((!managers.is_empty()).then(|| IgnoreRule { managers: managers.iter().map(plain).collect(), ..selecting }));
+    rules.extend(
+        (!paths.is_empty() || pointers.iter().any(|whole| whole == ""))
+            .then(|| IgnoreRule { paths, ..selecting.clone() }),
+    );
+    rules.extend(
+        (!managers.is_empty()).then(|| IgnoreRule { managers: managers.iter().map(plain).collect(), ..selecting }),
+    );
 }
 
 fn argo(app: &mut Application, object: &Value, source: &Value) {
@@ -111,29 +133,51 @@ fn argo(app: &mut Application, object: &Value, source: &Value) {
                 _ => file_or_url(&app.folder, file),
             };
             chart.value_files = helm.items("valueFiles").iter().map(|file| place(file.text(""))).collect();
-            let flag = |one: &Value| format!("--set{}={}={}", if one.flag("forceString") { "-string" } else { "" }, one.text("name"), one.text("value").replace(',', "\\,"));
+            let flag = |one: &Value| {
+                format!(
+                    "--set{}={}={}",
+                    if one.flag("forceString") { "-string" } else { "" },
+                    one.text("name"),
+                    one.text("value").replace(',', "\\,")
+                )
+            };
             chart.flags = helm.items("parameters").iter().map(flag).collect();
-            let inline = crate::yaml::documents(helm.text("values")).unwrap_or_default().into_iter().next().map(|one| one.value);
+            let inline =
+                crate::yaml::documents(helm.text("values")).unwrap_or_default().into_iter().next().map(|one| one.value);
             chart.values = helm.get("valuesObject").cloned().or(inline).unwrap_or_default();
             app.inputs.extend(chart.value_files.iter().map(Into::into));
         }
-        Source::Plain(files) if !source.flag("directory.recurse") => files.retain(|file| file.parent() == Some(&app.folder)),
+        Source::Plain(files) if !source.flag("directory.recurse") => {
+            files.retain(|file| file.parent() == Some(&app.folder))
+        }
         _ => {}
     }
-    for field in ["plugin", "kustomize", "directory.jsonnet", "directory.include", "directory.exclude", "helm.fileParameters"] {
+    for field in
+        ["plugin", "kustomize", "directory.jsonnet", "directory.include", "directory.exclude", "helm.fileParameters"]
+    {
         if source.has(field) && *source.at(field) != json!({}) {
             blind(app, "", &format!("Argo CD's source.{field}"));
         }
     }
     for rule in object.items("spec.ignoreDifferences") {
-        ignore(app, rule, rule.items("jsonPointers"), rule.items("managedFieldsManagers"), "Argo CD's ignoreDifferences");
+        ignore(
+            app,
+            rule,
+            rule.items("jsonPointers"),
+            rule.items("managedFieldsManagers"),
+            "Argo CD's ignoreDifferences",
+        );
         if rule.has("jqPathExpressions") {
-            app.notes.push("Argo CD's jqPathExpressions are not applied, so what they ignore shows as drift.".to_owned());
+            app.notes
+                .push("Argo CD's jqPathExpressions are not applied, so what they ignore shows as drift.".to_owned());
         }
     }
-    let key = |one: &Value| Key::new(GroupKind::new(one.text("group"), one.text("kind")), one.text("namespace"), one.text("name"));
+    let key = |one: &Value| {
+        Key::new(GroupKind::new(one.text("group"), one.text("kind")), one.text("namespace"), one.text("name"))
+    };
     if object.items("spec.sources").iter().filter(|one| one.has("path") || one.has("chart")).count() <= 1 {
-        app.foreign_inventory = object.items("status.resources").iter().filter(|one| !one.flag("hook")).map(key).collect();
+        app.foreign_inventory =
+            object.items("status.resources").iter().filter(|one| !one.flag("hook")).map(key).collect();
     }
 }
 
@@ -163,7 +207,11 @@ fn flux_release(app: &mut Application, object: &Value) {
     if let Source::Chart(chart) = &mut app.source {
         let prefix = target.as_ref().map(|namespace| format!("{namespace}-")).unwrap_or_default();
         chart.release = optional(spec, "releaseName").or(Some(format!("{prefix}{}", app.name)));
-        chart.value_files = spec.items("chart.spec.valuesFiles").iter().map(|file| file_or_url(&app.checkout.root, file.text(""))).collect();
+        chart.value_files = spec
+            .items("chart.spec.valuesFiles")
+            .iter()
+            .map(|file| file_or_url(&app.checkout.root, file.text("")))
+            .collect();
         chart.values = spec["values"].clone();
     }
     app.namespace = target.or(optional(object, "metadata.namespace"));

@@ -19,14 +19,20 @@ const EXAMPLES: &str = "
 
 /// It names no application, since a name would replace the path as the identity of its stored history.
 pub fn starting_file(folder: &Path, apps: &[Application]) -> String {
-    let mut text = "# `kdrift init --schema` prints the JSON Schema of this file.\nversion: 1\n\napplications:\n".to_owned();
-    let is_inside = |outer: &Application, inner: &Application| inner.folder != outer.folder && inner.folder.starts_with(&outer.folder);
+    let mut text =
+        "# `kdrift init --schema` prints the JSON Schema of this file.\nversion: 1\n\napplications:\n".to_owned();
+    let is_inside = |outer: &Application, inner: &Application| {
+        inner.folder != outer.folder && inner.folder.starts_with(&outer.folder)
+    };
     for app in apps {
         let paths = match &app.source {
             // A listed folder is read whole, which would take in the applications below it.
             Source::Plain(files) if apps.iter().any(|other| is_inside(app, other)) => {
                 let holds_app = |path: &Path| apps.iter().any(|other| other.folder.starts_with(path));
-                let mut tops: Vec<_> = files.iter().filter_map(|file| file.ancestors().take_while(|path| !holds_app(path)).last()).collect();
+                let mut tops: Vec<_> = files
+                    .iter()
+                    .filter_map(|file| file.ancestors().take_while(|path| !holds_app(path)).last())
+                    .collect();
                 tops.dedup();
                 tops
             }

@@ -34,7 +34,16 @@ fn named_in(folder: &Path) -> Vec<String> {
         return local.map(str::to_owned).collect();
     };
     let kustomization = read_leniently(&file);
-    let lists = ["resources", "bases", "components", "crds", "patchesStrategicMerge", "transformers", "generators", "configurations"];
+    let lists = [
+        "resources",
+        "bases",
+        "components",
+        "crds",
+        "patchesStrategicMerge",
+        "transformers",
+        "generators",
+        "configurations",
+    ];
     let mut names: Vec<_> = lists.iter().flat_map(|list| kustomization.items(list)).map(|name| name.text("")).collect();
     for list in ["patches", "patchesJson6902", "replacements", "helmCharts", "configMapGenerator", "secretGenerator"] {
         for entry in kustomization.items(list) {

@@ -15,7 +15,9 @@ pub fn is_app_file(file: &FilePath) -> bool {
 pub fn configure(app: &mut Application, file: &FilePath) -> Result<bool, String> {
     let name = file.display();
     let bytes = std::fs::read(file).map_err(|error| format!("cannot read {name}: {error}"))?;
-    let documents = crate::yaml::decode(&bytes).and_then(|text| crate::yaml::documents(&text)).map_err(|error| format!("{name}:{error}"))?;
+    let documents = crate::yaml::decode(&bytes)
+        .and_then(|text| crate::yaml::documents(&text))
+        .map_err(|error| format!("{name}:{error}"))?;
     let whole = documents.into_iter().next().map(|document| document.value).unwrap_or_default();
     let spec = loose(&whole, "spec");
     let (plugin, several) = (loose(spec, "plugins.kubernetes"), loose(spec, "plugins.kubernetes_multicluster"));
@@ -36,7 +38,10 @@ pub fn configure(app: &mut Application, file: &FilePath) -> Result<bool, String>
     app.delivery = delivery(spec, own).map_err(|why| format!("{name}: {why}"))?;
     source(app, loose(own, "input"))?;
     let ignored = loose_texts(spec, "driftDetection.ignoreFields");
-    let ignored = ignored.iter().map(|entry| ignore_rule(entry).ok_or_else(|| format!("{name}: ignoreFields entry {entry:?} is not apiVersion:kind:namespace:name#path")));
+    let ignored = ignored.iter().map(|entry| {
+        ignore_rule(entry)
+            .ok_or_else(|| format!("{name}: ignoreFields entry {entry:?} is not apiVersion:kind:namespace:name#path"))
+    });
     Arc::make_mut(&mut app.rules).ignore.extend(ignored.collect::<Result<Vec<_>, _>>()?);
     for (feature, marker) in [("encryption", ".encryptedSecrets."), ("attachment", ".attachment.")] {
         if loose(spec, feature).entries("").next().is_some() {
@@ -46,7 +51,8 @@ pub fn configure(app: &mut Application, file: &FilePath) -> Result<bool, String>
         }
     }
     if several.is_object() || !loose(spec, "resourceRoutes").items("").is_empty() {
-        app.unwritable = Some("PipeCD sends its objects to several clusters, which kdrift does not reproduce".to_owned());
+        app.unwritable =
+            Some("PipeCD sends its objects to several clusters, which kdrift does not reproduce".to_owned());
     }
     Ok(true)
 }
@@ -71,9 +77,12 @@ fn delivery(spec: &Value, own: &Value) -> Result<Delivery, String> {
         None | Some("podselector") => Method::PodSelector,
         Some("istio") => Method::Istio,
         Some("gateway") => Method::Gateway,
-        Some(other) => return Err(format!("the traffic method {other} is not supported; use podselector, istio or gateway")),
+        Some(other) => {
+            return Err(format!("the traffic method {other} is not supported; use podselector, istio or gateway"));
+        }
     };
-    let workload = |one: &Value| (loose_text(one, "kind").unwrap_or_else(|| "Deployment".to_owned()), loose_text(one, "name"));
+    let workload =
+        |one: &Value| (loose_text(one, "kind").unwrap_or_else(|| "Deployment".to_owned()), loose_text(one, "name"));
     Ok(Delivery {
         stages: loose(spec, "pipeline.stages").items("").iter().map(stage).collect(),
         always_use_pipeline: loose(spec, "planner.alwaysUsePipeline").flag(""),
@@ -84,7 +93,8 @@ fn delivery(spec: &Value, own: &Value) -> Result<Delivery, String> {
         workloads: loose(own, "workloads").items("").iter().map(workload).collect(),
         service: loose_text(own, "service.name"),
         variant_key: loose_text(own, "variantLabel.key").unwrap_or_else(|| "pipecd.dev/variant".to_owned()),
-        variant_values: Variant::ALL.map(|one| loose_text(own, &format!("variantLabel.{one}Value")).unwrap_or_else(|| one.to_string())),
+        variant_values: Variant::ALL
+            .map(|one| loose_text(own, &format!("variantLabel.{one}Value")).unwrap_or_else(|| one.to_string())),
         routing: Routing {
             method: loose(own, "trafficRouting").is_object().then_some(method),
             host: loose_text(own, "trafficRouting.istio.host"),
@@ -101,8 +111,12 @@ fn source(app: &mut Application, input: &Value) -> Result<(), String> {
     let source = if loose(input, "helmChart").is_object() {
         let field = |name: &str| loose_text(loose(input, "helmChart"), name);
         let location = match (field("gitRemote"), field("repository")) {
-            (Some(remote), _) => ChartLocation::Git { remote, revision: field("ref"), path: field("path").unwrap_or_default() },
-            (_, Some(repository)) => ChartLocation::Remote { repository, name: field("name").unwrap_or_default(), version: field("version") },
+            (Some(remote), _) => {
+                ChartLocation::Git { remote, revision: field("ref"), path: field("path").unwrap_or_default() }
+            }
+            (_, Some(repository)) => {
+                ChartLocation::Remote { repository, name: field("name").unwrap_or_default(), version: field("version") }
+            }
             _ => ChartLocation::Local(local(&field("path").unwrap_or_default())),
         };
         let options = loose(input, "helmOptions");
@@ -111,11 +125,14 @@ fn source(app: &mut Application, input: &Value) -> Result<(), String> {
         flags.extend(pairs("setFiles").map(|(key, file)| format!("--set-file={key}={}", local(&file).display())));
         flags.extend(loose_texts(options, "apiVersions").iter().map(|version| format!("--api-versions={version}")));
         flags.extend(loose_text(options, "kubeVersion").map(|version| format!("--kube-version={version}")));
-        let value_files = loose_texts(options, "valueFiles").iter().map(|file| super::file::file_or_url(&folder, file)).collect();
+        let value_files =
+            loose_texts(options, "valueFiles").iter().map(|file| super::file::file_or_url(&folder, file)).collect();
         let release = loose_text(options, "releaseName").or(Some(app.name.clone()));
         Source::Chart(Box::new(Chart { release, value_files, flags, ..Chart::at(location) }))
     } else if super::kustomization::file_in(&folder).is_some() {
-        let flag = |(key, value): (&String, &Value)| if value.is_null() || value == "" { format!("--{key}") } else { format!("--{key}={}", plain(value)) };
+        let flag = |(key, value): (&String, &Value)| {
+            if value.is_null() || value == "" { format!("--{key}") } else { format!("--{key}={}", plain(value)) }
+        };
         Source::Kustomize { flags: loose(input, "kustomizeOptions").entries("").map(flag).collect() }
     } else {
         let mut files: Vec<_> = loose_texts(input, "manifests").iter().map(local).collect();

@@ -39,7 +39,10 @@ pub fn primary_options(with: &Value) -> PrimaryOptions {
 fn patch(written: &Value) -> Result<Patch, String> {
     let replacement = |operation: &Value| match loose_text(operation, "op").filter(|op| op != "yaml-replace") {
         Some(other) => Err(format!("the patch operation {other} is not supported; use yaml-replace")),
-        None => Ok((loose_text(operation, "path").ok_or("a patch lacks its path")?, loose_text(operation, "value").unwrap_or_default())),
+        None => Ok((
+            loose_text(operation, "path").ok_or("a patch lacks its path")?,
+            loose_text(operation, "value").unwrap_or_default(),
+        )),
     };
     Ok(Patch {
         kind: loose_text(written, "target.kind").unwrap_or_default(),
@@ -63,14 +66,16 @@ fn split(with: &Value) -> Result<Split, String> {
         return variant.parse().map(Split::all);
     }
     let share = |name| {
-        let parse = |text: String| text.trim_end_matches('%').parse::<i64>().map_err(|_| format!("{text:?} is no percentage"));
+        let parse =
+            |text: String| text.trim_end_matches('%').parse::<i64>().map_err(|_| format!("{text:?} is no percentage"));
         loose_text(with, name).map(parse).transpose()
     };
     Split::new(share("primary")?, share("canary")?.unwrap_or(0), share("baseline")?.unwrap_or(0))
 }
 
 fn work(name: &str, with: &Value) -> Result<Work, String> {
-    let approval = |note| Ok(Work::Approval { note, timeout_seconds: seconds(loose(with, "timeout"))?.unwrap_or(6 * 3600) });
+    let approval =
+        |note| Ok(Work::Approval { note, timeout_seconds: seconds(loose(with, "timeout"))?.unwrap_or(6 * 3600) });
     Ok(match name {
         "K8S_SYNC" => Work::Sync(primary_options(with)),
         "K8S_PRIMARY_ROLLOUT" => Work::Primary(primary_options(with)),
@@ -82,9 +87,15 @@ fn work(name: &str, with: &Value) -> Result<Work, String> {
         "WAIT" => Work::Wait { seconds: seconds(loose(with, "duration"))?.unwrap_or(60) },
         "WAIT_APPROVAL" => match loose_texts(with, "approvers").join(", ") {
             names if names.is_empty() => return approval(String::new()),
-            names => return approval(format!("The approvers are {names}; the cluster's RBAC decides who may promote.")),
+            names => {
+                return approval(format!("The approvers are {names}; the cluster's RBAC decides who may promote."));
+            }
         },
-        "ANALYSIS" => return approval("kdrift runs no ANALYSIS, so this stage is an approval: check the metrics yourself.".into()),
+        "ANALYSIS" => {
+            return approval(
+                "kdrift runs no ANALYSIS, so this stage is an approval: check the metrics yourself.".into(),
+            );
+        }
         "SCRIPT_RUN" => Work::Script(Script {
             run: loose_text(with, "run").ok_or("it lacks `run`")?,
             env: loose(with, "env").entries("").map(|(name, value)| (name.clone(), plain(value))).collect(),
@@ -97,11 +108,15 @@ fn work(name: &str, with: &Value) -> Result<Work, String> {
 /// A stage that is wrong stops the pipeline from running, but not the application from being looked at.
 pub fn stage(written: &Value) -> Stage {
     let (name, with) = (loose_text(written, "name").unwrap_or_default(), loose(written, "with"));
-    let skip_on = |field: &str| [written, with].iter().flat_map(|holder| loose_texts(loose(holder, "skipOn"), field)).collect();
+    let skip_on =
+        |field: &str| [written, with].iter().flat_map(|holder| loose_texts(loose(holder, "skipOn"), field)).collect();
     match work(&name, with).and_then(|work| Ok((work, seconds(loose(written, "timeout"))?))) {
-        Ok((work, timeout_seconds)) => {
-            Stage { work, timeout_seconds, skip_on_prefixes: skip_on("commitMessagePrefixes"), skip_on_paths: skip_on("paths") }
-        }
+        Ok((work, timeout_seconds)) => Stage {
+            work,
+            timeout_seconds,
+            skip_on_prefixes: skip_on("commitMessagePrefixes"),
+            skip_on_paths: skip_on("paths"),
+        },
         Err(why) => Work::Unsupported(format!("{name}: {why}")).into(),
     }
 }

@@ -47,7 +47,8 @@ impl Settings {
     /// For a protected context, the word that confirms an action there.
     pub fn protection(&self, context: &str) -> Option<String> {
         let is_protected = self.protected.iter().any(|pattern| glob(&pattern.to_lowercase(), &context.to_lowercase()));
-        let alias = self.contexts.get(context).and_then(|own| own.alias.clone()).filter(|alias| !alias.trim().is_empty());
+        let alias =
+            self.contexts.get(context).and_then(|own| own.alias.clone()).filter(|alias| !alias.trim().is_empty());
         is_protected.then(|| alias.unwrap_or_else(|| context.to_owned()))
     }
 

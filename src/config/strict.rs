@@ -20,7 +20,11 @@ pub fn read_strictly<T: DeserializeOwned + Default>(file: &Path) -> Result<T, St
         let said = error.to_string();
         let said = said.rsplit_once(" at line ").map_or(said.as_str(), |(said, _)| said);
         let mut quoted = said.split('`').skip(1).step_by(2);
-        match quoted.next().filter(|_| said.contains("unknown field")).and_then(|typed| Some((typed, nearest(typed, quoted)?))) {
+        match quoted
+            .next()
+            .filter(|_| said.contains("unknown field"))
+            .and_then(|typed| Some((typed, nearest(typed, quoted)?)))
+        {
             Some((typed, valid)) => format!("{name}:{line}: unknown key `{typed}`; the nearest valid key is `{valid}`"),
             None => format!("{name}:{line}: {said}"),
         }
@@ -31,6 +35,8 @@ pub fn read_strictly<T: DeserializeOwned + Default>(file: &Path) -> Result<T, St
 pub fn check_version(file: &Path, version: Option<u32>) -> Result<(), String> {
     match version {
         None | Some(1) => Ok(()),
-        Some(other) => Err(format!("{} has version {other}, and this kdrift reads version 1; upgrade kdrift", file.display())),
+        Some(other) => {
+            Err(format!("{} has version {other}, and this kdrift reads version 1; upgrade kdrift", file.display()))
+        }
     }
 }

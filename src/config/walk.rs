@@ -5,7 +5,8 @@ use std::path::{Component, Path, PathBuf};
 
 /// Folders of other tools. `..data` and its like are how Kubernetes mounts a ConfigMap, with links beside them.
 pub fn is_skipped(name: &str) -> bool {
-    const NAMES: [&str; 9] = [".git", ".github", ".gitlab", ".idea", ".vscode", ".devcontainer", ".terraform", ".venv", "node_modules"];
+    const NAMES: [&str; 9] =
+        [".git", ".github", ".gitlab", ".idea", ".vscode", ".devcontainer", ".terraform", ".venv", "node_modules"];
     NAMES.contains(&name) || name.starts_with("..") || name.starts_with(".#") || name.starts_with("._")
 }
 
@@ -16,7 +17,8 @@ pub fn file_name(path: &Path) -> &str {
 pub fn may_hold_manifests(path: &Path) -> bool {
     let name = file_name(path).to_lowercase();
     // These are JSON with comments.
-    let is_settings = ["tsconfig", "jsconfig", ".eslintrc", ".devcontainer"].iter().any(|start| name.starts_with(start));
+    let is_settings =
+        ["tsconfig", "jsconfig", ".eslintrc", ".devcontainer"].iter().any(|start| name.starts_with(start));
     [".yaml", ".yml", ".json"].iter().any(|end| name.ends_with(end)) && !is_settings
 }
 
@@ -36,7 +38,11 @@ pub fn files_under(folder: &Path) -> Result<Vec<PathBuf>, String> {
                 _ if kind.is_dir() => waiting.push(path),
                 // Links come last, so that a folder is found under its own name first.
                 _ if kind.is_symlink() && path.is_dir() => waiting.insert(0, path),
-                _ if (kind.is_file() || kind.is_symlink()) && (may_hold_manifests(&path) || file_name(&path) == "Kustomization") => files.push(path),
+                _ if (kind.is_file() || kind.is_symlink())
+                    && (may_hold_manifests(&path) || file_name(&path) == "Kustomization") =>
+                {
+                    files.push(path)
+                }
                 _ => {}
             }
         }

@@ -29,7 +29,13 @@ fn is_allocated(key: &Key, path: &Path) -> bool {
         "PersistentVolumeClaim" => {
             &["spec.volumeName", "spec.storageClassName", "metadata.finalizers", "**.annotations.*.kubernetes.io/*"]
         }
-        "Pod" => &["spec.nodeName", "spec.pr*", "spec.tolerations", "**[name=kube-api-access-*]", "**[mountPath=/var/run/secrets/*]"],
+        "Pod" => &[
+            "spec.nodeName",
+            "spec.pr*",
+            "spec.tolerations",
+            "**[name=kube-api-access-*]",
+            "**[mountPath=/var/run/secrets/*]",
+        ],
         _ => return false,
     };
     IgnoreRule::for_paths(paths, "").covers(path)
@@ -43,14 +49,17 @@ pub fn compare(case: Case) -> Comparison {
     let mut found = differences(&filled, &live, cursor);
     let mut comparison = Comparison::default();
     // The usual case: nothing but marks and defaults, and no need to read who wrote what.
-    let is_trivial = |one: &Difference| one.is_default || one.absent_depth.is_some() && is_mark(&one.path, case.variant_key);
+    let is_trivial =
+        |one: &Difference| one.is_default || one.absent_depth.is_some() && is_mark(&one.path, case.variant_key);
     if !case.explains && found.iter().all(is_trivial) {
         return comparison;
     }
     let declared = settled(case.desired.object.value(), cursor, false);
     let writers = Writers::new(case.live, &declared, cursor, &case.rules.managers);
     let judge = Judge { case, declared, filled, live, writers, last_applied, baselines: OnceCell::new() };
-    found.retain(|one| !one.is_default && (one.path.get(&judge.live).is_some() || one.path.get(&judge.declared).is_some()));
+    found.retain(|one| {
+        !one.is_default && (one.path.get(&judge.live).is_some() || one.path.get(&judge.declared).is_some())
+    });
     let mut absent_depths = Vec::new();
     for difference in &found {
         let change = judge.describe(difference);
@@ -106,11 +115,14 @@ impl Judge<'_> {
             let applied_by = self.writers.owners(&annotation.0).first().map(|entry| (*entry).clone());
             // The annotation outlives a later deploy by another tool, and `kubectl replace` rewrites it.
             let is_newest = applied_by.as_ref().is_none_or(|by| {
-                let is_later = |entry: &Value| entry != by && self.writers.is_deployer(entry) && entry.time("time") >= by.time("time");
+                let is_later = |entry: &Value| {
+                    entry != by && self.writers.is_deployer(entry) && entry.time("time") >= by.time("time")
+                };
                 !self.writers.is_person(by) && !self.writers.entries.iter().any(is_later)
             });
             let recorded = || self.case.deployed.map(|object| settle(object.value()));
-            let has_own_entry = self.writers.entries.iter().any(|entry| matches!(entry.text("manager"), "kdrift" | "helm"));
+            let has_own_entry =
+                self.writers.entries.iter().any(|entry| matches!(entry.text("manager"), "kdrift" | "helm"));
             let deployed = match applied.clone().filter(|_| is_newest) {
                 Some(applied) if has_own_entry || self.case.deployed.is_none() => Some(applied),
                 _ => recorded(),
@@ -194,8 +206,12 @@ impl Judge<'_> {
         let kept = match () {
             _ if path.is("spec.replicas") && case.is_autoscaled => "an autoscaler sets it",
             _ if path.is("spec.replicas") && !change.declared => "the source leaves replicas open",
-            _ if case.carries_traffic && TRAFFIC_FIELDS.iter().any(|field| path.is_under(field)) => "a rollout moved traffic",
-            _ if case.desired.generated.iter().any(|generated| generated.overlaps(path)) => "the chart generates it anew each time",
+            _ if case.carries_traffic && TRAFFIC_FIELDS.iter().any(|field| path.is_under(field)) => {
+                "a rollout moved traffic"
+            }
+            _ if case.desired.generated.iter().any(|generated| generated.overlaps(path)) => {
+                "the chart generates it anew each time"
+            }
             _ if !change.declared && is_mark(path, case.variant_key) => "a deployer's or controller's mark",
             _ => "",
         };
@@ -214,14 +230,16 @@ impl Judge<'_> {
         let Baselines { applied, applied_by, .. } = self.baselines();
         let is_item = difference.atomic_depth.is_none() && difference.path.name_from_end(0).is_empty();
         let is_sensitive = secret::is_sensitive(self.case.live.key(), &difference.path);
-        let is_sole = matches!((owners, applied_by), ([owner], Some(by)) if *owner == by && !self.writers.is_person(by));
+        let is_sole =
+            matches!((owners, applied_by), ([owner], Some(by)) if *owner == by && !self.writers.is_person(by));
         applied.as_ref().filter(|_| is_sole && !is_item && !is_sensitive && difference.repeated_depth.is_none())
     }
 
     fn excuse_declared(&self, difference: &Difference, owners: &[&Value]) -> Option<&'static str> {
         let unit = self.unit(difference);
         // Client-side apply merges ports by number alone, so it can put one port's values into another.
-        let may_be_mismerged = unit.iter().any(|segment| matches!(segment, Segment::Item { keys, .. } if keys.len() > 1));
+        let may_be_mismerged =
+            unit.iter().any(|segment| matches!(segment, Segment::Item { keys, .. } if keys.len() > 1));
         let witness = self.witness(difference, owners).filter(|_| !may_be_mismerged);
         if witness.is_some_and(|applied| self.agree(applied, &self.filled, unit)) {
             return Some(WITNESSED);
@@ -251,7 +269,9 @@ impl Judge<'_> {
 
     fn defaulted(&self) -> impl Iterator<Item = Excused> {
         let found = differences(&self.declared, &self.filled, self.case.cursor()).into_iter();
-        let is_live = |one: &Difference| one.path.get(&self.declared).is_none() && one.path.get(&self.live) == one.path.get(&self.filled);
+        let is_live = |one: &Difference| {
+            one.path.get(&self.declared).is_none() && one.path.get(&self.live) == one.path.get(&self.filled)
+        };
         found.filter(is_live).map(|one| Excused {
             change: Change { live: one.path.get(&self.live).cloned(), path: one.path, ..Change::default() },
             rule: "the default".to_owned(),

@@ -35,7 +35,8 @@ pub fn repair(case: Case, manager: &str, is_chosen: impl Fn(&Change) -> bool) ->
         let value = change.path.get(&source).or(change.path.get(&filled));
         change.path.put(&mut after, value.cloned());
     }
-    for path in changes.iter().filter_map(|change| dependant(change, &source)).filter(|path| path.get(&live).is_some()) {
+    for path in changes.iter().filter_map(|change| dependant(change, &source)).filter(|path| path.get(&live).is_some())
+    {
         path.put(&mut after, None);
         unwanted.retain(|other| !other.0.starts_with(&path.0));
         unwanted.push(path);
@@ -55,7 +56,8 @@ fn carry(change: &Change, live: &Value, entries: &[Value], manager: &str, body: 
     let is_ours = owners().any(|entry| ownership::is_apply_entry(entry, manager));
     // Leaving it out keeps its owner's name on it. That is safe only if the apply would not then remove it.
     let must_send = change.in_atomic || !is_others && (is_ours || change.declared);
-    let item = path.0.iter().rposition(|segment| !matches!(segment, Segment::Field(_))).filter(|at| at + 1 < path.0.len());
+    let item =
+        path.0.iter().rposition(|segment| !matches!(segment, Segment::Field(_))).filter(|at| at + 1 < path.0.len());
     if item.is_none_or(|at| path.prefix(at + 1).get(body).is_some()) {
         path.put(body, path.get(live).filter(|_| must_send).cloned());
     }
@@ -76,7 +78,9 @@ fn dependant(change: &Change, source: &Value) -> Option<Path> {
 /// Server-side apply refuses a list in which two items have the same key.
 pub fn repeats_keys(value: &Value, cursor: Cursor) -> bool {
     match value {
-        Value::Object(map) => map.iter().any(|(name, child)| name != "status" && repeats_keys(child, cursor.field(name))),
+        Value::Object(map) => {
+            map.iter().any(|(name, child)| name != "status" && repeats_keys(child, cursor.field(name)))
+        }
         Value::Array(items) => {
             let ListType::Keyed(keys) = cursor.list_type() else { return false };
             let is_same = |a: &Value, b: &Value| keys.iter().all(|key| a[key] == b[key]);

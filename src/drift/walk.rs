@@ -103,7 +103,9 @@ impl Walker {
                 let known = self.found.len();
                 if wanted.len() == found.len() {
                     for (index, (desired, live)) in wanted.iter().zip(found).enumerate() {
-                        self.below(Segment::Index(index), |walker| walker.walk(Some(desired), Some(live), cursor.item()));
+                        self.below(Segment::Index(index), |walker| {
+                            walker.walk(Some(desired), Some(live), cursor.item())
+                        });
                     }
                 }
                 // Words such as a command's arguments read best as a whole.

@@ -35,12 +35,15 @@ impl Engine {
     pub async fn prepare(&self, orders: &[Order]) -> Result<Prepared, String> {
         let (mut proposal, mut parts) = (Proposal::default(), Vec::new());
         for order in orders {
-            let named = |why: String| if orders.len() > 1 { format!("{} in {}: {why}", order.app, order.context) } else { why };
+            let named =
+                |why: String| if orders.len() > 1 { format!("{} in {}: {why}", order.app, order.context) } else { why };
             let guard = self.guard(&order.context);
             guard.check_writable(&order.context)?;
             let (part, plan, unchecked) = self.prepare_one(order).await.map_err(named)?;
             if !plan.is_empty() {
-                proposal.words.extend(guard.words(&plan).into_iter().filter(|word| !proposal.words.contains(word)).collect::<Vec<_>>());
+                proposal.words.extend(
+                    guard.words(&plan).into_iter().filter(|word| !proposal.words.contains(word)).collect::<Vec<_>>(),
+                );
             }
             proposal.protected.extend(guard.protection.map(|_| order.context.to_string()));
             proposal.unchecked.extend(unchecked);
@@ -76,11 +79,18 @@ impl Engine {
         if app.source == Source::Release {
             words.push(format!("--release {}", shell_word(&app.name)));
         } else {
-            words.extend(options.paths.iter().filter(|path| *path != ".").map(|path| shell_word(&crate::source::program::without_credentials(path))));
+            words.extend(
+                options
+                    .paths
+                    .iter()
+                    .filter(|path| *path != ".")
+                    .map(|path| shell_word(&crate::source::program::without_credentials(path))),
+            );
             words.extend((!situation.claimed_elsewhere.is_empty()).then(|| format!("--app {}", shell_word(&app.name))));
             words.extend(options.reference.as_ref().map(|revision| format!("--ref {}", shell_word(revision))));
         }
-        let namespace = app.namespace.as_ref().filter(|_| app.source == Source::Release).or(situation.rendered.placed_in.as_ref());
+        let namespace =
+            app.namespace.as_ref().filter(|_| app.source == Source::Release).or(situation.rendered.placed_in.as_ref());
         words.extend(namespace.map(|name| format!("-n {}", shell_word(name))));
         words.push(format!("--context {}", shell_word(&order.context)));
         words.join(" ")
@@ -88,9 +98,13 @@ impl Engine {
 
     /// Whether the source of any plan is no longer what it was made from.
     pub async fn has_moved(&self, prepared: &Prepared) -> bool {
-        for Part { order, situation, .. } in prepared.parts.iter().filter(|part| part.order.request.action.reads_source()) {
+        for Part { order, situation, .. } in
+            prepared.parts.iter().filter(|part| part.order.request.action.reads_source())
+        {
             let (app, planned) = (order.app.clone(), situation.rendered.clone());
-            let is_same = move |one: &Arc<Rendered>| one.app.id == app && one.error.is_none() && one.manifests == planned.manifests;
+            let is_same = move |one: &Arc<Rendered>| {
+                one.app.id == app && one.error.is_none() && one.manifests == planned.manifests
+            };
             if self.ask(&order.context, move |session| session.sources.placed.iter().any(is_same)).await != Ok(true) {
                 return true;
             }
@@ -105,21 +119,43 @@ impl Engine {
     }
 
     /// Runs the plans in turn, and stops at the first that fails.
-    pub async fn execute(&self, prepared: &Prepared, consent: &Consent, interrupt: &Interrupt, progress: Reporter<'_>) -> Report {
+    pub async fn execute(
+        &self,
+        prepared: &Prepared,
+        consent: &Consent,
+        interrupt: &Interrupt,
+        progress: Reporter<'_>,
+    ) -> Report {
         let approved = match self.approve(prepared, consent) {
-            Ok(_) if self.has_moved(prepared).await => return Report { outdated: true, ..Report::failed("the source changed after the plan was made; plan again") },
+            Ok(_) if self.has_moved(prepared).await => {
+                return Report {
+                    outdated: true,
+                    ..Report::failed("the source changed after the plan was made; plan again")
+                };
+            }
             Ok(approved) => approved,
             Err(why) => return Report::failed(why),
         };
         let mut whole = Report::default();
         for (plan, part) in &approved {
-            let place = if approved.len() > 1 { format!(" ({}, {})", part.order.app, part.order.context) } else { String::new() };
+            let place = if approved.len() > 1 {
+                format!(" ({}, {})", part.order.app, part.order.context)
+            } else {
+                String::new()
+            };
             let report = match whole.error {
-                Some(_) => Report { not_done: plan.plan().steps.iter().filter_map(Step::effect).collect(), ..Report::default() },
+                Some(_) => Report {
+                    not_done: plan.plan().steps.iter().filter_map(Step::effect).collect(),
+                    ..Report::default()
+                },
                 None => self.run(plan, part, interrupt, progress).await,
             };
             whole.outdated |= report.outdated && whole.done.is_empty();
-            for (all, more) in [(&mut whole.done, report.done), (&mut whole.unknown, report.unknown), (&mut whole.not_done, report.not_done)] {
+            for (all, more) in [
+                (&mut whole.done, report.done),
+                (&mut whole.unknown, report.unknown),
+                (&mut whole.not_done, report.not_done),
+            ] {
                 all.extend(more.into_iter().map(|step| step + &place));
             }
             whole.warnings.extend(report.warnings);
@@ -141,13 +177,21 @@ impl Engine {
             let outcome = self.roll_back(part, interrupt, progress).await;
             report.done.extend(outcome.done);
             report.unknown.extend(outcome.unknown);
-            report.error = Some(outcome.error.map_or(format!("{error}; rolled back"), |why| format!("{error}; the rollback failed too: {why}")));
+            report.error = Some(
+                outcome
+                    .error
+                    .map_or(format!("{error}; rolled back"), |why| format!("{error}; the rollback failed too: {why}")),
+            );
         }
         report
     }
 
     async fn roll_back(&self, Part { order, .. }: &Part, interrupt: &Interrupt, progress: Reporter<'_>) -> Report {
-        let request = Request { allow_scripts: order.request.allow_scripts, may_delete: Some(Vec::new()), ..Request::new(Action::Rollback(None)) };
+        let request = Request {
+            allow_scripts: order.request.allow_scripts,
+            may_delete: Some(Vec::new()),
+            ..Request::new(Action::Rollback(None))
+        };
         let prepared = self.prepare_one(&Order { request, ..order.clone() }).await;
         match prepared.and_then(|(part, plan, _)| Ok((self.guard(&order.context).approve_rollback(plan)?, part))) {
             Ok((approved, part)) => part.executor.run(&approved, interrupt, progress).await,
@@ -165,6 +209,15 @@ impl Engine {
         let (cluster, _, mut situation) = self.begin_situation(context, app).await?;
         read_states(&cluster, &mut situation, &Request { record: false, ..Request::new(Action::Sync) }).await?;
         let recorded = situation.stored.iter().flat_map(|stored| &stored.state.inventory).map(|entry| &entry.key);
-        Ok(Vec::from_iter(situation.rendered.manifests.iter().map(Manifest::key).chain(recorded).cloned().collect::<std::collections::BTreeSet<_>>()))
+        Ok(Vec::from_iter(
+            situation
+                .rendered
+                .manifests
+                .iter()
+                .map(Manifest::key)
+                .chain(recorded)
+                .cloned()
+                .collect::<std::collections::BTreeSet<_>>(),
+        ))
     }
 }

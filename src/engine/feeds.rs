@@ -36,7 +36,10 @@ impl Feeds {
     /// Makes `wanted` the feeds of that role.
     pub fn set(&mut self, role: Role, wanted: &[Feed], cluster: &Cluster, handle: &Handle, follows: bool) {
         self.0.retain(|(of, feed, _)| *of != role || wanted.contains(feed));
-        let new: Vec<_> = wanted.iter().filter(|feed| !self.0.iter().any(|(of, running, _)| *of == role && **running == **feed)).collect();
+        let new: Vec<_> = wanted
+            .iter()
+            .filter(|feed| !self.0.iter().any(|(of, running, _)| *of == role && **running == **feed))
+            .collect();
         for feed in new.into_iter().map(|feed| Arc::new(feed.clone())) {
             let (cluster, handle, own) = (cluster.clone(), handle.clone(), feed.clone());
             let task = Task::spawn(async move {
@@ -44,7 +47,11 @@ impl Feeds {
                     let feed = own.clone();
                     handle.tell(move |session: &mut Session| session.receive(role, &feed, event));
                 };
-                if follows { cluster.follow(&own, deliver).await } else { cluster.list(&own).await.into_iter().for_each(deliver) }
+                if follows {
+                    cluster.follow(&own, deliver).await
+                } else {
+                    cluster.list(&own).await.into_iter().for_each(deliver)
+                }
             });
             self.0.push((role, feed, task));
         }
@@ -67,7 +74,8 @@ pub struct Shelf {
 impl Shelf {
     pub fn want(&mut self, feeds: Vec<Feed>) {
         if self.feeds != feeds {
-            let is_kept = |kind: &GroupKind| self.feeds.iter().any(|old| old.resource.kind == *kind && feeds.contains(old));
+            let is_kept =
+                |kind: &GroupKind| self.feeds.iter().any(|old| old.resource.kind == *kind && feeds.contains(old));
             self.reports.retain(|(kind, ..)| is_kept(kind));
             self.objects.retain(|key, _| is_kept(key.group_kind()));
             (self.feeds, self.has_changed) = (feeds, true);
@@ -98,7 +106,9 @@ impl Shelf {
     }
 
     pub fn is_loaded(&self) -> bool {
-        let is_reported = |feed: &Feed, namespace: &str| self.reports.iter().any(|(kind, scope, _)| *kind == feed.resource.kind && scope.contains(namespace));
+        let is_reported = |feed: &Feed, namespace: &str| {
+            self.reports.iter().any(|(kind, scope, _)| *kind == feed.resource.kind && scope.contains(namespace))
+        };
         self.feeds.iter().all(|feed| match &feed.scope {
             Scope::Everywhere => is_reported(feed, ""),
             Scope::In(namespaces) => namespaces.iter().all(|namespace| is_reported(feed, namespace)),

@@ -16,15 +16,21 @@ pub struct Files {
 
 impl Files {
     pub fn new(workspace: &Workspace, handle: Handle) -> Self {
-        let roots = || workspace.roots.iter().filter(|root| root.checkout.pinned.is_none() && !root.checkout.is_temporary);
+        let roots =
+            || workspace.roots.iter().filter(|root| root.checkout.pinned.is_none() && !root.checkout.is_temporary);
         let journals: Vec<_> = roots().filter_map(|root| git::journal(&root.checkout)).collect();
         let tops: Vec<_> = roots().map(|root| root.checkout.root.clone()).collect();
         let own_journals = journals.clone();
         let watcher = notify::recommended_watcher(move |event: notify::Result<notify::Event>| {
             let matters = |path: &PathBuf| {
-                let inside = tops.iter().find_map(|top| path.strip_prefix(top).ok()).or(path.file_name().map(AsRef::as_ref)).unwrap_or(path);
+                let inside = tops
+                    .iter()
+                    .find_map(|top| path.strip_prefix(top).ok())
+                    .or(path.file_name().map(AsRef::as_ref))
+                    .unwrap_or(path);
                 // A mounted ConfigMap changes by swapping `..data`.
-                own_journals.iter().any(|journal| path.starts_with(journal)) || !inside.iter().any(|part| part != "..data" && config::is_skipped(&part.to_string_lossy()))
+                own_journals.iter().any(|journal| path.starts_with(journal))
+                    || !inside.iter().any(|part| part != "..data" && config::is_skipped(&part.to_string_lossy()))
             };
             let paths = match event {
                 Ok(event) if matches!(event.kind, EventKind::Access(_)) => return,
@@ -43,7 +49,10 @@ impl Files {
 
     /// Adds what the applications read outside the PATH, such as a base.
     pub fn cover(&mut self, apps: &[Application]) {
-        let inputs = apps.iter().filter(|app| app.checkout.pinned.is_none() && !app.checkout.is_temporary).flat_map(|app| &app.inputs);
+        let inputs = apps
+            .iter()
+            .filter(|app| app.checkout.pinned.is_none() && !app.checkout.is_temporary)
+            .flat_map(|app| &app.inputs);
         inputs.for_each(|input| self.watch(input.clone(), RecursiveMode::Recursive));
     }
 
@@ -52,10 +61,19 @@ impl Files {
         if !path.is_dir() && path.pop() {
             mode = RecursiveMode::NonRecursive;
         }
-        let covers = |(known, how): &(PathBuf, RecursiveMode)| if *how == RecursiveMode::Recursive { path.starts_with(known) } else { path == *known && *how == mode };
+        let covers = |(known, how): &(PathBuf, RecursiveMode)| {
+            if *how == RecursiveMode::Recursive { path.starts_with(known) } else { path == *known && *how == mode }
+        };
         if path.is_dir() && !self.watched.iter().any(covers) {
-            let watched = self.watcher.as_mut().map_err(|error| error.to_string()).and_then(|watcher| watcher.watch(&path, mode).map_err(|error| error.to_string()));
-            self.failure = watched.err().map(|why| format!("cannot watch {} for edits ({why}); ctrl-r reads it again", path.display())).or(self.failure.take());
+            let watched = self
+                .watcher
+                .as_mut()
+                .map_err(|error| error.to_string())
+                .and_then(|watcher| watcher.watch(&path, mode).map_err(|error| error.to_string()));
+            self.failure = watched
+                .err()
+                .map(|why| format!("cannot watch {} for edits ({why}); ctrl-r reads it again", path.display()))
+                .or(self.failure.take());
             self.watched.push((path, mode));
         }
     }

@@ -35,10 +35,17 @@ struct Ward {
 impl Healer {
     /// The rows that healing may apply to, after `update` has reached `board`.
     pub fn patients(board: &Board, context: &Context, changed: Option<&[Key]>) -> Vec<Patient> {
-        let Some(cluster) = board.clusters.get(context).filter(|cluster| cluster.link == Link::Live) else { return Vec::new() };
-        let rows: Vec<_> = changed.map_or_else(|| cluster.rows.values().collect(), |keys| keys.iter().filter_map(|key| cluster.rows.get(key)).collect());
+        let Some(cluster) = board.clusters.get(context).filter(|cluster| cluster.link == Link::Live) else {
+            return Vec::new();
+        };
+        let rows: Vec<_> = changed.map_or_else(
+            || cluster.rows.values().collect(),
+            |keys| keys.iter().filter_map(|key| cluster.rows.get(key)).collect(),
+        );
         let patient = |row: &std::sync::Arc<Row>| match (&row.place, row.sync) {
-            (Place::Apps(apps), Some(SyncState::Drifted | SyncState::Missing)) => Some((context.clone(), apps.first()?.clone(), row.key.clone())),
+            (Place::Apps(apps), Some(SyncState::Drifted | SyncState::Missing)) => {
+                Some((context.clone(), apps.first()?.clone(), row.key.clone()))
+            }
             _ => None,
         };
         rows.into_iter().filter_map(patient).collect()
@@ -55,7 +62,11 @@ impl Healer {
                     ward.due.insert(patient, earliest);
                 }
                 Err(_) => {
-                    let Some(patient) = ward.due.iter().find(|(_, due)| **due <= Instant::now()).map(|(patient, _)| patient.clone()) else { continue };
+                    let Some(patient) =
+                        ward.due.iter().find(|(_, due)| **due <= Instant::now()).map(|(patient, _)| patient.clone())
+                    else {
+                        continue;
+                    };
                     ward.due.remove(&patient);
                     self.treat(patient, &mut ward).await;
                 }
@@ -66,7 +77,9 @@ impl Healer {
     async fn treat(&self, patient: Patient, ward: &mut Ward) {
         ward.attempts.retain(|_, (_, earliest)| *earliest + SOON > Instant::now());
         let count = ward.attempts.get(&patient).map_or(1, |(count, _)| count + 1);
-        let pause = count.checked_sub(PATIENCE).map_or(Duration::ZERO, |over| Duration::from_secs(2 << over.min(10)).min(LONGEST_PAUSE));
+        let pause = count
+            .checked_sub(PATIENCE)
+            .map_or(Duration::ZERO, |over| Duration::from_secs(2 << over.min(10)).min(LONGEST_PAUSE));
         let name = patient.2.long();
         let said = match self.lead(&patient.0, ward).await {
             Err(why) => {
@@ -78,7 +91,8 @@ impl Healer {
                 Ok(Ok(())) => {
                     ward.attempts.insert(patient.clone(), (count, Instant::now() + pause));
                     ward.last_said.remove(&patient);
-                    let fight = format!("; something keeps changing it back, so the next repair waits {} s", pause.as_secs());
+                    let fight =
+                        format!("; something keeps changing it back, so the next repair waits {} s", pause.as_secs());
                     format!("healed {name}{}", if pause.is_zero() { "" } else { &fight })
                 }
                 // A rest ends with news of the application, which brings its objects here again.
@@ -99,9 +113,20 @@ impl Healer {
         let is_held = async { Some(ward.lease.as_ref()?.is_held().await) }.await;
         if self.elects && is_held != Some(true) {
             ward.lease = None;
-            let (cluster, namespace) = (self.engine.cluster(context).await?, self.engine.ask(context, |session| session.namespace.clone()).await?);
-            let who = format!("{} (process {})", std::env::var("HOSTNAME").unwrap_or_else(|_| "a healer".to_owned()), std::process::id());
-            ward.lease = Some(Lease::take(&cluster, &namespace, "kdrift-healer", &who).await.map_err(|why| format!("standing by: {why}"))?);
+            let (cluster, namespace) = (
+                self.engine.cluster(context).await?,
+                self.engine.ask(context, |session| session.namespace.clone()).await?,
+            );
+            let who = format!(
+                "{} (process {})",
+                std::env::var("HOSTNAME").unwrap_or_else(|_| "a healer".to_owned()),
+                std::process::id()
+            );
+            ward.lease = Some(
+                Lease::take(&cluster, &namespace, "kdrift-healer", &who)
+                    .await
+                    .map_err(|why| format!("standing by: {why}"))?,
+            );
         }
         Ok(())
     }
@@ -113,11 +138,20 @@ impl Healer {
         if !matches!(sync, Some(SyncState::Drifted | SyncState::Missing)) {
             return Ok(Err(String::new()));
         }
-        let request = Request { only: vec![key.clone()], wait: false, may_delete: Some(Vec::new()), ..Request::new(Action::Heal) };
+        let request = Request {
+            only: vec![key.clone()],
+            wait: false,
+            may_delete: Some(Vec::new()),
+            ..Request::new(Action::Heal)
+        };
         let prepared = self.engine.prepare(&[Order { context: context.clone(), app: app.clone(), request }]).await?;
         if let Some(plan) = prepared.proposal.plans.iter().find(|plan| plan.is_empty()) {
             return Ok(Err(plan.notes.join("; ")));
         }
-        self.engine.execute(&prepared, &self.consent, &Interrupt::default(), &|_| {}).await.error.map_or(Ok(Ok(())), Err)
+        self.engine
+            .execute(&prepared, &self.consent, &Interrupt::default(), &|_| {})
+            .await
+            .error
+            .map_or(Ok(Ok(())), Err)
     }
 }

@@ -67,7 +67,12 @@ impl Engine {
     pub async fn start(options: Options) -> Result<(Self, Updates)> {
         let options = Arc::new(options);
         let for_workspace = options.clone();
-        let (workspace, apps) = blocking(move || Workspace::open(&for_workspace).map(|workspace| (workspace.discover(), workspace)).map(|(apps, workspace)| (Arc::new(workspace), apps))).await?;
+        let (workspace, apps) = blocking(move || {
+            Workspace::open(&for_workspace)
+                .map(|workspace| (workspace.discover(), workspace))
+                .map(|(apps, workspace)| (Arc::new(workspace), apps))
+        })
+        .await?;
         let (updates, receiver) = mpsc::unbounded_channel();
         let mut sessions = Vec::new();
         if let Some(file) = &options.from {
@@ -79,10 +84,18 @@ impl Engine {
                     // A failure shows as the state of the connection, in a moment.
                     cluster.sign_in(true).await.unwrap_or_else(|error| log::warn!("{error}"));
                 }
-                sessions.push(Session::online(cluster, is_current, &options, &workspace, apps.clone(), updates.clone()));
+                sessions.push(Session::online(
+                    cluster,
+                    is_current,
+                    &options,
+                    &workspace,
+                    apps.clone(),
+                    updates.clone(),
+                ));
             }
         }
-        let handles: BTreeMap<_, _> = sessions.iter().map(|session| (session.context.clone(), session.handle.clone())).collect();
+        let handles: BTreeMap<_, _> =
+            sessions.iter().map(|session| (session.context.clone(), session.handle.clone())).collect();
         let tasks = sessions.into_iter().map(|session| tokio::spawn(session.run()).abort_handle()).collect();
         Ok((Self(Arc::new(Running { options, workspace, sessions: handles, tasks })), receiver))
     }
@@ -95,12 +108,18 @@ impl Engine {
         self.0.sessions.keys()
     }
 
-    async fn ask<T: Send + 'static>(&self, context: &str, question: impl FnOnce(&mut Session) -> T + Send + 'static) -> Result<T, String> {
+    async fn ask<T: Send + 'static>(
+        &self,
+        context: &str,
+        question: impl FnOnce(&mut Session) -> T + Send + 'static,
+    ) -> Result<T, String> {
         self.0.sessions.get(context).ok_or_else(|| format!("{context} is not open"))?.ask(question).await
     }
 
     async fn cluster(&self, context: &str) -> Result<Cluster, String> {
-        self.ask(context, |session| session.cluster.clone()).await?.ok_or_else(|| "a snapshot has no cluster behind it".to_owned())
+        self.ask(context, |session| session.cluster.clone())
+            .await?
+            .ok_or_else(|| "a snapshot has no cluster behind it".to_owned())
     }
 
     fn guard(&self, context: &str) -> Guard {
@@ -125,7 +144,9 @@ impl Engine {
 
     /// Applies updates to `board` until every cluster is ready or lost.
     pub async fn settle(&self, updates: &mut Updates, board: &mut Board) {
-        let is_settled = |board: &Board, context| board.clusters.get(context).is_some_and(|cluster| cluster.link.is_ready() || cluster.link.is_stale());
+        let is_settled = |board: &Board, context| {
+            board.clusters.get(context).is_some_and(|cluster| cluster.link.is_ready() || cluster.link.is_stale())
+        };
         while !self.contexts().all(|context| is_settled(board, context)) {
             let Some(update) = updates.recv().await else { return };
             board.apply(update);
@@ -144,9 +165,17 @@ async fn targets(options: &Options, apps: &[Application]) -> Result<Vec<(Target,
     let named: BTreeSet<_> = apps.iter().filter(|app| options.wants_app(app)).flat_map(|app| &app.contexts).collect();
     let needs_current = named.is_empty() || apps.iter().any(|app| options.wants_app(app) && app.contexts.is_empty());
     let wanted: Vec<_> = match &options.contexts[..] {
-        [] => needs_current.then_some((None, true)).into_iter().chain(named.iter().map(|name| (Some(name.as_str()), false))).collect(),
+        [] => needs_current
+            .then_some((None, true))
+            .into_iter()
+            .chain(named.iter().map(|name| (Some(name.as_str()), false)))
+            .collect(),
         chosen if !needs_current && !chosen.iter().any(|name| named.contains(name)) => {
-            bail!("kdrift.yaml puts this in {}, not in {}", Vec::from_iter(named.into_iter().cloned()).join(", "), chosen.join(", "))
+            bail!(
+                "kdrift.yaml puts this in {}, not in {}",
+                Vec::from_iter(named.into_iter().cloned()).join(", "),
+                chosen.join(", ")
+            )
         }
         chosen => chosen.iter().map(|name| (Some(name.as_str()), true)).collect(),
     };

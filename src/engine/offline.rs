@@ -12,8 +12,19 @@ use std::path::Path as FilePath;
 use std::sync::Arc;
 use tokio::sync::mpsc;
 
-pub(super) fn render(workspace: &Workspace, apps: &[Application], options: &Options, catalog: &Catalog, namespace: &str) -> Vec<Rendered> {
-    let facts = Facts { namespace: namespace.to_owned(), catalog: Arc::new(catalog.clone()), cache: options.access.cache.clone(), ..Facts::default() };
+pub(super) fn render(
+    workspace: &Workspace,
+    apps: &[Application],
+    options: &Options,
+    catalog: &Catalog,
+    namespace: &str,
+) -> Vec<Rendered> {
+    let facts = Facts {
+        namespace: namespace.to_owned(),
+        catalog: Arc::new(catalog.clone()),
+        cache: options.access.cache.clone(),
+        ..Facts::default()
+    };
     let apps: Vec<_> = apps.iter().filter(|app| options.wants_app(app)).cloned().collect();
     let rendered = workspace.render(&apps, &facts, |_| None).into_iter();
     rendered.map(|one| selected(source::place(one, catalog, namespace), options.selector.as_ref())).collect()
@@ -22,39 +33,76 @@ pub(super) fn render(workspace: &Workspace, apps: &[Application], options: &Opti
 /// The objects that `kubectl get` printed, as a snapshot of a cluster about which nothing else is known.
 fn excerpt(name: &str, bytes: &[u8], taken: Timestamp) -> Result<Snapshot> {
     let objects = source::objects_in(name, bytes).map_err(|why| anyhow!(why))?;
-    let Some(first) = objects.first() else { bail!("{name} is neither a snapshot nor the output of `kubectl get -o yaml`") };
-    let seen = objects.iter().map(|object| Resource { namespaced: !object.key().namespace().is_empty(), ..Resource::known(object.api_version(), object.key().kind()) });
-    let unknown: std::collections::BTreeSet<_> = seen.filter(|one| Catalog::bundled().find(&one.kind, &one.api_version).is_err()).collect();
+    let Some(first) = objects.first() else {
+        bail!("{name} is neither a snapshot nor the output of `kubectl get -o yaml`")
+    };
+    let seen = objects.iter().map(|object| Resource {
+        namespaced: !object.key().namespace().is_empty(),
+        ..Resource::known(object.api_version(), object.key().kind())
+    });
+    let unknown: std::collections::BTreeSet<_> =
+        seen.filter(|one| Catalog::bundled().find(&one.kind, &one.api_version).is_err()).collect();
     let catalog = Catalog::new(Catalog::bundled().all().iter().cloned().chain(unknown).collect(), Default::default());
     let namespace = Some(first.key().namespace()).filter(|name| !name.is_empty()).unwrap_or("default").to_owned();
-    let cluster = ClusterSnapshot { context: "file".to_owned(), namespace, unmanaged: Some(Scope::Everywhere), catalog, objects, ..ClusterSnapshot::default() };
+    let cluster = ClusterSnapshot {
+        context: "file".to_owned(),
+        namespace,
+        unmanaged: Some(Scope::Everywhere),
+        catalog,
+        objects,
+        ..ClusterSnapshot::default()
+    };
     Ok(Snapshot { taken, clusters: vec![cluster] })
 }
 
-pub fn sessions(file: &FilePath, options: &Arc<Options>, workspace: &Arc<Workspace>, apps: &[Application], updates: &mpsc::UnboundedSender<Update>) -> Result<Vec<Session>> {
+pub fn sessions(
+    file: &FilePath,
+    options: &Arc<Options>,
+    workspace: &Arc<Workspace>,
+    apps: &[Application],
+    updates: &mpsc::UnboundedSender<Update>,
+) -> Result<Vec<Session>> {
     let name = file.display().to_string();
     let bytes = std::fs::read(file).with_context(|| format!("cannot read {name}"))?;
     let is_excerpt = !snapshot::is_snapshot(&bytes);
-    let written = file.metadata().and_then(|facts| facts.modified()).ok().and_then(|time| Timestamp::try_from(time).ok());
+    let written =
+        file.metadata().and_then(|facts| facts.modified()).ok().and_then(|time| Timestamp::try_from(time).ok());
     let Snapshot { taken, clusters } = match is_excerpt {
         true => excerpt(&name, &bytes, after(written.unwrap_or_else(now), 0))?,
         false => snapshot::from_bytes(bytes).map_err(|why| anyhow!("cannot open the snapshot {name}: {why}"))?,
     };
     let open = |mut saved: ClusterSnapshot| {
         let (context, moments) = (saved.context.clone(), std::mem::take(&mut saved.moments));
-        let namespace = options.namespace.clone().filter(|_| !apps.is_empty()).unwrap_or_else(|| saved.namespace.clone());
+        let namespace =
+            options.namespace.clone().filter(|_| !apps.is_empty()).unwrap_or_else(|| saved.namespace.clone());
         saved.apps.retain(|one| options.wants_app(&one.app));
         if !apps.is_empty() {
             saved.apps = render(workspace, apps, options, &saved.catalog, &namespace);
-            let secrets = saved.apps.iter_mut().flat_map(|app| &mut app.manifests).filter(|one| one.key().is_secret() && !is_excerpt);
+            let secrets = saved
+                .apps
+                .iter_mut()
+                .flat_map(|app| &mut app.manifests)
+                .filter(|one| one.key().is_secret() && !is_excerpt);
             secrets.for_each(|manifest| manifest.opaque = Some("a snapshot holds no Secret values".to_owned()));
         }
-        let outlook = Outlook { is_excerpt, selector: options.selector.clone().unwrap_or_default(), ..Outlook::default() };
-        let mut session = Session::new(&context, &namespace, Tree::restore(saved, outlook, taken), options, workspace, updates.clone());
+        let outlook =
+            Outlook { is_excerpt, selector: options.selector.clone().unwrap_or_default(), ..Outlook::default() };
+        let mut session = Session::new(
+            &context,
+            &namespace,
+            Tree::restore(saved, outlook, taken),
+            options,
+            workspace,
+            updates.clone(),
+        );
         (session.link, session.moments) = (Link::Snapshot(taken), moments);
         session
     };
-    let sessions: Vec<_> = clusters.into_iter().filter(|one| options.contexts.is_empty() || options.contexts.contains(&one.context)).map(open).collect();
+    let sessions: Vec<_> = clusters
+        .into_iter()
+        .filter(|one| options.contexts.is_empty() || options.contexts.contains(&one.context))
+        .map(open)
+        .collect();
     if sessions.is_empty() { Err(anyhow!("{name} holds no such context; leave out --context")) } else { Ok(sessions) }
 }
 
@@ -63,13 +111,20 @@ pub fn preview_between(options: &Options, base: &str) -> Result<Vec<(String, Res
     let workspace = Workspace::open(options)?;
     let past = workspace.at(base)?;
     let namespace = options.namespace.as_deref().unwrap_or("default");
-    let [mut old, new] = [&past, &workspace].map(|side| render(side, &side.discover(), options, Catalog::bundled(), namespace));
+    let [mut old, new] =
+        [&past, &workspace].map(|side| render(side, &side.discover(), options, Catalog::bundled(), namespace));
     let usable = |one: &Rendered| one.error.clone().filter(|error| error != source::NO_MANIFESTS).map_or(Ok(()), Err);
     let compare = |before: Option<Rendered>, after: &Rendered| {
         before.as_ref().map_or(Ok(()), usable).map_err(|why| format!("at {base}: {why}")).and(usable(after))?;
         let message = git::log(&after.app.checkout, &[], 1).pop().map(|commit| commit.message).unwrap_or_default();
-        let target = Bundle { manifests: after.manifests.clone(), delivery: after.app.delivery.clone(), replaced: Vec::new() };
-        Ok(crate::rollout::preview(&before.map(|one| one.manifests).unwrap_or_default(), &target, &message, &Schemas::default()))
+        let target =
+            Bundle { manifests: after.manifests.clone(), delivery: after.app.delivery.clone(), replaced: Vec::new() };
+        Ok(crate::rollout::preview(
+            &before.map(|one| one.manifests).unwrap_or_default(),
+            &target,
+            &message,
+            &Schemas::default(),
+        ))
     };
     let mut take = |new: &Rendered| old.iter().position(|one| one.app.id == new.app.id).map(|at| old.remove(at));
     let mut previews: Vec<_> = new.iter().map(|after| (after.app.name.clone(), compare(take(after), after))).collect();

@@ -72,9 +72,20 @@ impl Options {
 
     /// These options, turned to all that is in another cluster.
     pub fn for_whole_cluster(&self, kubeconfig: &std::path::Path) -> Self {
-        let access = Access { kubeconfig: Some(kubeconfig.to_owned()), cache: self.access.cache.clone(), ..Access::default() };
+        let access =
+            Access { kubeconfig: Some(kubeconfig.to_owned()), cache: self.access.cache.clone(), ..Access::default() };
         let Self { purpose, read_only, verifies, settings, .. } = self.clone();
-        Self { purpose, read_only, verifies, settings, access, is_bare: true, all_namespaces: true, releases: Releases::All, ..Self::default() }
+        Self {
+            purpose,
+            read_only,
+            verifies,
+            settings,
+            access,
+            is_bare: true,
+            all_namespaces: true,
+            releases: Releases::All,
+            ..Self::default()
+        }
     }
 
     pub fn guard(&self, context: &str) -> Guard {

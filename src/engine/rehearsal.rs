@@ -18,11 +18,14 @@ pub struct Staging {
 }
 
 fn only_one<T>(mut found: Vec<T>) -> Result<T> {
-    found.pop().filter(|_| found.is_empty()).ok_or_else(|| anyhow!("rehearse takes one application in one context; choose with a PATH, --app and --context"))
+    found.pop().filter(|_| found.is_empty()).ok_or_else(|| {
+        anyhow!("rehearse takes one application in one context; choose with a PATH, --app and --context")
+    })
 }
 
 async fn ready(options: Options) -> Result<(Engine, Board)> {
-    let ((engine, mut updates), mut board) = (Engine::start(Options { purpose: Purpose::Acting, ..options }).await?, Board::default());
+    let ((engine, mut updates), mut board) =
+        (Engine::start(Options { purpose: Purpose::Acting, ..options }).await?, Board::default());
     engine.settle(&mut updates, &mut board).await;
     board.errors().first().map_or(Ok(()), |error| Err(anyhow!(error.clone())))?;
     Ok((engine, board))
@@ -31,44 +34,72 @@ async fn ready(options: Options) -> Result<(Engine, Board)> {
 impl Staging {
     pub fn at_revision(options: &Options, base: &str) -> Result<Self> {
         let (workspace, namespace) = (Workspace::open(options)?, options.namespace.as_deref().unwrap_or("default"));
-        let render = |side: &Workspace| only_one(offline::render(side, &side.discover(), options, Catalog::bundled(), namespace));
+        let render = |side: &Workspace| {
+            only_one(offline::render(side, &side.discover(), options, Catalog::bundled(), namespace))
+        };
         let (running, target) = (render(&workspace.at(base)?)?, render(&workspace)?);
         running.error.as_ref().or(target.error.as_ref()).map_or(Ok(()), |error| Err(anyhow!(error.clone())))?;
         Ok(Self::new(running.manifests.iter().map(|one| one.object.value()).collect(), &target, namespace))
     }
 
     pub async fn from_cluster(options: &Options) -> Result<Self> {
-        let advice = |error: anyhow::Error| anyhow!("{error:#}; to start from a commit and use no cluster, add --base REV");
+        let advice =
+            |error: anyhow::Error| anyhow!("{error:#}; to start from a commit and use no cluster, add --base REV");
         let (engine, board) = ready(Options { read_only: true, ..options.clone() }).await.map_err(advice)?;
         let (context, _, app) = only_one(board.apps().collect())?;
         let order = Order { context: context.clone(), app: app.id.clone(), request: Request::new(Action::Sync) };
         let (cluster, _, situation) = engine.situation(&order).await.map_err(|why| anyhow!(why))?;
         let without_real_values = |manifest: &Manifest| {
-            let in_source = situation.rendered.manifests.iter().find(|one| one.key() == manifest.key() && one.key().is_secret() && situation.rendered.release.is_none());
-            in_source.map_or_else(|| secret::replace_values(manifest.object.value(), |_, _| secret::encode("{}")), |source| source.object.value())
+            let in_source = situation.rendered.manifests.iter().find(|one| {
+                one.key() == manifest.key() && one.key().is_secret() && situation.rendered.release.is_none()
+            });
+            in_source.map_or_else(
+                || secret::replace_values(manifest.object.value(), |_, _| secret::encode("{}")),
+                |source| source.object.value(),
+            )
         };
-        let mut objects: Vec<_> = rollout::running(&situation).map_err(|why| anyhow!(why))?.iter().map(without_real_values).collect();
-        let kinds: BTreeSet<_> = objects.iter().map(Key::of).chain(situation.rendered.manifests.iter().map(|one| one.key().clone())).map(|key| key.group_kind().clone()).collect();
-        let definitions = Resource { namespaced: false, ..Resource::known("apiextensions.k8s.io/v1", "CustomResourceDefinition") };
-        for resource in kinds.iter().filter(|kind| !kind.is_built_in()).filter_map(|kind| situation.catalog.preferred(kind)) {
+        let mut objects: Vec<_> =
+            rollout::running(&situation).map_err(|why| anyhow!(why))?.iter().map(without_real_values).collect();
+        let kinds: BTreeSet<_> = objects
+            .iter()
+            .map(Key::of)
+            .chain(situation.rendered.manifests.iter().map(|one| one.key().clone()))
+            .map(|key| key.group_kind().clone())
+            .collect();
+        let definitions =
+            Resource { namespaced: false, ..Resource::known("apiextensions.k8s.io/v1", "CustomResourceDefinition") };
+        for resource in
+            kinds.iter().filter(|kind| !kind.is_built_in()).filter_map(|kind| situation.catalog.preferred(kind))
+        {
             let key = Key::new(definitions.kind.clone(), "", &format!("{}.{}", resource.plural, resource.kind.group));
-            let found = cluster.get(&definitions, &key).await?.filter(|_| !objects.iter().any(|object| Key::of(object) == key));
+            let found =
+                cluster.get(&definitions, &key).await?.filter(|_| !objects.iter().any(|object| Key::of(object) == key));
             objects.extend(found.map(|found| without_bookkeeping(found.value())).map(|mut definition| {
                 // Its webhook does not run there.
                 definition.remove_at("spec.conversion");
                 definition
             }));
         }
-        Ok(Self { real_server: Some(cluster.target().server()), ..Self::new(objects, &situation.rendered, &situation.namespace) })
+        Ok(Self {
+            real_server: Some(cluster.target().server()),
+            ..Self::new(objects, &situation.rendered, &situation.namespace)
+        })
     }
 
     /// Adds stand-ins for what the application needs and does not bring itself.
     fn new(mut objects: Vec<Value>, target: &Rendered, namespace: &str) -> Self {
-        let all: Vec<_> = objects.iter().cloned().chain(target.manifests.iter().map(|one| one.object.value())).collect();
+        let all: Vec<_> =
+            objects.iter().cloned().chain(target.manifests.iter().map(|one| one.object.value())).collect();
         let (own, mut needed): (BTreeSet<_>, _) = (all.iter().map(Key::of).collect(), BTreeSet::new());
-        for (object, place) in all.iter().map(|object| (object, object.text("metadata.namespace"))).filter(|(_, place)| !place.is_empty()) {
+        for (object, place) in
+            all.iter().map(|object| (object, object.text("metadata.namespace"))).filter(|(_, place)| !place.is_empty())
+        {
             let named = references(object).into_iter().filter(|(kind, ..)| *kind != "PersistentVolumeClaim");
-            needed.extend(named.map(|(kind, name, _)| Key::core(kind, place, &name)).filter(|key| !own.contains(key) && key.name() != "default"));
+            needed.extend(
+                named
+                    .map(|(kind, name, _)| Key::core(kind, place, &name))
+                    .filter(|key| !own.contains(key) && key.name() != "default"),
+            );
             needed.insert(Key::core("Namespace", "", place));
         }
         needed.retain(|key| !objects.iter().any(|object| Key::of(object) == *key));
@@ -78,43 +109,85 @@ impl Staging {
     }
 
     pub fn remarks(&self) -> Vec<String> {
-        let skips = self.app.delivery.stages.iter().any(|stage| matches!(stage.work, Work::Script(_) | Work::Wait { .. }));
+        let skips =
+            self.app.delivery.stages.iter().any(|stage| matches!(stage.work, Work::Script(_) | Work::Wait { .. }));
         Vec::from_iter(skips.then(|| "WAIT and SCRIPT_RUN stages were left out.".to_owned()))
     }
 }
 
-async fn perform(engine: &Engine, app: &AppId, request: Request, interrupt: &Interrupt, progress: Reporter<'_>) -> Result<Option<Rollout>> {
+async fn perform(
+    engine: &Engine,
+    app: &AppId,
+    request: Request,
+    interrupt: &Interrupt,
+    progress: Reporter<'_>,
+) -> Result<Option<Rollout>> {
     let context = only_one(engine.contexts().cloned().collect())?;
-    let prepared = engine.prepare(&[Order { context: context.clone(), app: app.clone(), request }]).await.map_err(|why| anyhow!(why))?;
+    let prepared = engine
+        .prepare(&[Order { context: context.clone(), app: app.clone(), request }])
+        .await
+        .map_err(|why| anyhow!(why))?;
     let precious = prepared.proposal.plans.iter().flat_map(Plan::precious).map(|key| key.name().to_owned());
-    let report = engine.execute(&prepared, &Consent::Flags(precious.chain([context.to_string()]).collect()), interrupt, progress).await;
+    let report = engine
+        .execute(&prepared, &Consent::Flags(precious.chain([context.to_string()]).collect()), interrupt, progress)
+        .await;
     report.error.map_or(Ok(()), |error| Err(anyhow!(error)))?;
-    let saved = prepared.proposal.plans.iter().flat_map(|plan| &plan.steps).filter_map(|step| if let Step::Save(state) = step { Some(state) } else { None });
+    let saved = prepared
+        .proposal
+        .plans
+        .iter()
+        .flat_map(|plan| &plan.steps)
+        .filter_map(|step| if let Step::Save(state) = step { Some(state) } else { None });
     Ok(saved.last().and_then(|state| state.rollout.clone()))
 }
 
 /// Each part is announced as a `Progress::Stage` before it runs.
-pub async fn rehearse(staging: &Staging, options: &Options, kubeconfig: PathBuf, timeout_seconds: Option<u64>, interrupt: &Interrupt, progress: Reporter<'_>) -> Result<()> {
-    let access = crate::k8s::Access { kubeconfig: Some(kubeconfig), cache: options.access.cache.clone(), ..Default::default() };
+pub async fn rehearse(
+    staging: &Staging,
+    options: &Options,
+    kubeconfig: PathBuf,
+    timeout_seconds: Option<u64>,
+    interrupt: &Interrupt,
+    progress: Reporter<'_>,
+) -> Result<()> {
+    let access =
+        crate::k8s::Access { kubeconfig: Some(kubeconfig), cache: options.access.cache.clone(), ..Default::default() };
     if Some(crate::k8s::Target::load(&access, None).await?.server()) == staging.real_server {
         bail!("that kubeconfig points at the real cluster; a rehearsal needs another");
     }
-    let options = Options { access, contexts: Vec::new(), namespace: Some(staging.namespace.clone()), is_rehearsal: true, read_only: false, settings: Default::default(), ..options.clone() };
+    let options = Options {
+        access,
+        contexts: Vec::new(),
+        namespace: Some(staging.namespace.clone()),
+        is_rehearsal: true,
+        read_only: false,
+        settings: Default::default(),
+        ..options.clone()
+    };
     let request = |action| Request { timeout_seconds, ..Request::new(action) };
     let stage = |name: &str| progress(Progress::Stage(name.to_owned()));
     stage("load the running revision");
     let list = json!({"apiVersion": "v1", "kind": "List", "items": staging.objects}).to_string();
-    let (loader, _) = ready(Options { paths: Vec::new(), standard_input: Some(list.into_bytes().into()), app: None, selector: None, ..options.clone() }).await?;
+    let (loader, _) = ready(Options {
+        paths: Vec::new(),
+        standard_input: Some(list.into_bytes().into()),
+        app: None,
+        selector: None,
+        ..options.clone()
+    })
+    .await?;
     perform(&loader, &"stdin".into(), Request { record: false, ..request(Action::Sync) }, interrupt, progress).await?;
     let ((engine, board), app) = (ready(options).await?, &staging.app.id);
-    let has_pipeline = staging.app.delivery.stages.iter().any(|stage| !matches!(stage.work, Work::Script(_) | Work::Wait { .. }));
+    let has_pipeline =
+        staging.app.delivery.stages.iter().any(|stage| !matches!(stage.work, Work::Script(_) | Work::Wait { .. }));
     let context = only_one(board.clusters.keys().collect())?;
     let preview = engine.preview(context, app).await.map_err(|why| anyhow!(why))?;
     let was_running = staging.objects.iter().any(|object| staging.app.delivery.is_workload(&Key::of(object)));
     if !(has_pipeline && was_running) {
         stage("sync");
     }
-    let mut rollout = perform(&engine, app, request(Action::Deploy(Some(has_pipeline && was_running))), interrupt, progress).await?;
+    let mut rollout =
+        perform(&engine, app, request(Action::Deploy(Some(has_pipeline && was_running))), interrupt, progress).await?;
     while rollout.is_some() {
         rollout = perform(&engine, app, request(Action::Promote), interrupt, progress).await?;
     }

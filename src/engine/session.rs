@@ -26,7 +26,10 @@ impl Handle {
         drop(self.0.send(Box::new(message)));
     }
 
-    pub async fn ask<T: Send + 'static>(&self, question: impl FnOnce(&mut Session) -> T + Send + 'static) -> Result<T, String> {
+    pub async fn ask<T: Send + 'static>(
+        &self,
+        question: impl FnOnce(&mut Session) -> T + Send + 'static,
+    ) -> Result<T, String> {
         let (answer, answered) = oneshot::channel();
         self.tell(move |session| drop(answer.send(question(session))));
         answered.await.map_err(|_| "the connection has been closed".to_owned())
@@ -63,7 +66,14 @@ pub struct Session {
 }
 
 impl Session {
-    pub fn new(context: &str, namespace: &str, tree: Tree, options: &Arc<Options>, workspace: &Arc<Workspace>, updates: mpsc::UnboundedSender<Update>) -> Self {
+    pub fn new(
+        context: &str,
+        namespace: &str,
+        tree: Tree,
+        options: &Arc<Options>,
+        workspace: &Arc<Workspace>,
+        updates: mpsc::UnboundedSender<Update>,
+    ) -> Self {
         let (sender, inbox) = mpsc::unbounded_channel();
         Self {
             context: context.into(),
@@ -92,7 +102,14 @@ impl Session {
         }
     }
 
-    pub fn online(cluster: Cluster, is_current: bool, options: &Arc<Options>, workspace: &Arc<Workspace>, apps: Vec<Application>, updates: mpsc::UnboundedSender<Update>) -> Self {
+    pub fn online(
+        cluster: Cluster,
+        is_current: bool,
+        options: &Arc<Options>,
+        workspace: &Arc<Workspace>,
+        apps: Vec<Application>,
+        updates: mpsc::UnboundedSender<Update>,
+    ) -> Self {
         let namespace = options.namespace.clone().unwrap_or_else(|| cluster.target().namespace.clone());
         let tree = Tree::new(Outlook {
             unmanaged: (options.is_bare && options.app.is_none()).then(|| options.scope(&namespace)),
@@ -103,7 +120,8 @@ impl Session {
         });
         let mut session = Self::new(&cluster.target().context, &namespace, tree, options, workspace, updates);
         session.files = options.purpose.follows().then(|| Files::new(workspace, session.handle.clone()));
-        (session.sources.discovered, session.sources.is_current, session.sources.is_outdated) = (apps, is_current, true);
+        (session.sources.discovered, session.sources.is_current, session.sources.is_outdated) =
+            (apps, is_current, true);
         session.cluster = Some(cluster);
         session.connect();
         session
@@ -114,7 +132,13 @@ impl Session {
             self.advance();
             // A release that stays pending turns Degraded by the clock too.
             let is_pending = self.tree.apps().any(|app| app.release.as_ref().is_some_and(ReleaseState::is_busy));
-            let due = self.tree.next_timer().into_iter().chain(is_pending.then(|| after(now(), 30))).min().filter(|_| self.link == Link::Live);
+            let due = self
+                .tree
+                .next_timer()
+                .into_iter()
+                .chain(is_pending.then(|| after(now(), 30)))
+                .min()
+                .filter(|_| self.link == Link::Live);
             let pause = due.map(|due| Duration::try_from(due.duration_since(Timestamp::now())).unwrap_or_default());
             match tokio::time::timeout(pause.unwrap_or(Duration::from_secs(86_400)), self.inbox.recv()).await {
                 Ok(Some(message)) => message(&mut self),
@@ -128,7 +152,10 @@ impl Session {
     }
 
     /// Runs `work` in the background, and then what it returns here.
-    pub fn spawn_job<Then: FnOnce(&mut Self) + Send + 'static>(&mut self, work: impl Future<Output = Then> + Send + 'static) {
+    pub fn spawn_job<Then: FnOnce(&mut Self) + Send + 'static>(
+        &mut self,
+        work: impl Future<Output = Then> + Send + 'static,
+    ) {
         self.jobs += 1;
         let handle = self.handle.clone();
         tokio::spawn(async move {
@@ -141,7 +168,9 @@ impl Session {
     }
 
     fn connect(&mut self) {
-        self.monitor = self.cluster.clone().map(|cluster| Task::spawn(link::keep_connected(cluster, self.handle.clone(), self.options.purpose.follows())));
+        self.monitor = self.cluster.clone().map(|cluster| {
+            Task::spawn(link::keep_connected(cluster, self.handle.clone(), self.options.purpose.follows()))
+        });
     }
 
     pub fn reload(&mut self) {
@@ -155,7 +184,9 @@ impl Session {
         (self.is_connected, self.feeds) = (true, Feeds::default());
         self.tree.is_watching = false;
         self.tree.forget_coverage();
-        [Role::States, Role::Helm, Role::Deployers].into_iter().for_each(|role| self.sources.shelf(role).forget_coverage());
+        [Role::States, Role::Helm, Role::Deployers]
+            .into_iter()
+            .for_each(|role| self.sources.shelf(role).forget_coverage());
         self.schemas_asked.clear();
         self.set_catalog(catalog);
         if self.link == Link::Live {
@@ -178,8 +209,14 @@ impl Session {
             self.moments.push(Moment::new(since, MomentKind::Gap, format!("not watching from here: {error}")));
         }
         let server = self.cluster.as_ref().map(|cluster| cluster.target().server()).unwrap_or_default();
-        let reason = if matches!(error, ApiError::Login(_)) { error.to_string() } else { format!("{error} ({server})") };
-        self.link = Link::Stale { since, reason, retry_at: after(now(), retry_in as i64), needs_login: matches!(error, ApiError::Login(_)) };
+        let reason =
+            if matches!(error, ApiError::Login(_)) { error.to_string() } else { format!("{error} ({server})") };
+        self.link = Link::Stale {
+            since,
+            reason,
+            retry_at: after(now(), retry_in as i64),
+            needs_login: matches!(error, ApiError::Login(_)),
+        };
     }
 
     pub fn receive(&mut self, role: Role, feed: &Arc<Feed>, event: FeedEvent) {
@@ -187,7 +224,8 @@ impl Session {
             return;
         }
         // Either may mean that a kind has come or gone.
-        let is_definition = matches!(&event, FeedEvent::Changed(object) if object.key().kind() == "CustomResourceDefinition");
+        let is_definition =
+            matches!(&event, FeedEvent::Changed(object) if object.key().kind() == "CustomResourceDefinition");
         if is_definition || matches!(event, FeedEvent::Unreadable(_, Coverage::Failed(_))) {
             self.rediscover(Duration::from_millis(300));
         }
@@ -195,7 +233,11 @@ impl Session {
     }
 
     fn rediscover(&mut self, delay: Duration) {
-        let (Some(cluster), handle) = (self.cluster.clone().filter(|_| self.options.purpose.follows()), self.handle.clone()) else { return };
+        let (Some(cluster), handle) =
+            (self.cluster.clone().filter(|_| self.options.purpose.follows()), self.handle.clone())
+        else {
+            return;
+        };
         self.rediscovery = Some(Task::spawn(async move {
             tokio::time::sleep(delay).await;
             let catalog = cluster.catalog().await;
@@ -207,7 +249,8 @@ impl Session {
     }
 
     fn advance(&mut self) {
-        let (clock, mut update) = (if let Link::Snapshot(taken) = self.link { taken } else { now() }, Update::default());
+        let (clock, mut update) =
+            (if let Link::Snapshot(taken) = self.link { taken } else { now() }, Update::default());
         match self.cluster.clone() {
             None => update = self.tree.flush(clock),
             Some(cluster) => {
@@ -225,7 +268,9 @@ impl Session {
         for role in [Role::States, Role::Helm, Role::Deployers] {
             self.feeds.set(role, &self.sources.shelf(role).feeds, cluster, &self.handle, purpose.follows());
         }
-        if purpose != Purpose::Acting && (self.link == Link::Live || self.sources.is_settled() || !self.sources.placed.is_empty()) {
+        if purpose != Purpose::Acting
+            && (self.link == Link::Live || self.sources.is_settled() || !self.sources.placed.is_empty())
+        {
             self.follow_wants(cluster, clock);
             let (done, total) = self.tree.progress();
             let shows_parts = self.link == Link::Live || purpose == Purpose::Showing && !self.link.is_stale();
@@ -238,7 +283,11 @@ impl Session {
         }
         let (done, total) = self.tree.progress();
         if self.link != Link::Live && done == total && self.jobs == 0 && self.sources.is_settled() {
-            let said = if self.link.is_stale() { "watching again" } else { "watching since here; older rows are reconstructed" };
+            let said = if self.link.is_stale() {
+                "watching again"
+            } else {
+                "watching since here; older rows are reconstructed"
+            };
             self.moments.push(Moment::new(clock, MomentKind::Gap, said));
             (self.link, self.tree.is_watching, self.is_desired_new) = (Link::Live, true, true);
         } else if self.link != Link::Live && !self.link.is_stale() {
@@ -277,7 +326,11 @@ impl Session {
     fn verify(&mut self, cluster: &Cluster) {
         let may_try = self.options.verifies && !self.options.guard(&self.context).read_only;
         let place = |object: &Object| (object.key().group_kind().clone(), object.key().namespace().to_owned());
-        let suspects = self.tree.take_suspects().into_iter().filter(|object| may_try && !self.cannot_patch.contains(&place(object)));
+        let suspects = self
+            .tree
+            .take_suspects()
+            .into_iter()
+            .filter(|object| may_try && !self.cannot_patch.contains(&place(object)));
         let suspects: Vec<_> = suspects.collect();
         if suspects.is_empty() {
             return;
@@ -309,7 +362,12 @@ impl Session {
     fn app_infos(&self, clock: Timestamp) -> Vec<AppInfo> {
         let mut apps = self.tree.app_infos(clock);
         if apps.iter().all(AppInfo::is_unmanaged) && !self.link.is_ready() && !self.options.is_bare {
-            let named = |app: &Application| AppInfo { id: app.id.clone(), name: app.name.clone(), source: app.source.name().to_owned(), ..AppInfo::default() };
+            let named = |app: &Application| AppInfo {
+                id: app.id.clone(),
+                name: app.name.clone(),
+                source: app.source.name().to_owned(),
+                ..AppInfo::default()
+            };
             apps.extend(self.sources.discovered.iter().filter(|app| self.options.wants_app(app)).map(named));
         }
         apps.iter_mut().for_each(|app| app.loading = !self.link.is_ready());
@@ -322,12 +380,20 @@ impl Session {
         }
         let guard = self.options.guard(&self.context);
         let namespace = if self.options.all_namespaces { String::new() } else { self.namespace.clone() };
-        update.info = if_new(&mut self.sent.info, ClusterInfo { namespace, protected: guard.protection.is_some(), read_only: guard.read_only });
+        update.info = if_new(
+            &mut self.sent.info,
+            ClusterInfo { namespace, protected: guard.protection.is_some(), read_only: guard.read_only },
+        );
         update.link = if_new(&mut self.sent.link, self.link.clone());
         if std::mem::take(&mut self.is_desired_new) || !update.is_empty() {
             let apps = self.app_infos(clock);
             update.apps = if_new(&mut self.sent.apps, apps);
-            let errors = self.tree.errors().into_iter().chain(self.sources.errors.clone()).chain(self.files.as_ref().and_then(|files| files.failure.clone()));
+            let errors = self
+                .tree
+                .errors()
+                .into_iter()
+                .chain(self.sources.errors.clone())
+                .chain(self.files.as_ref().and_then(|files| files.failure.clone()));
             update.errors = if_new(&mut self.sent.errors, errors.collect());
         }
         update.moments.append(&mut self.moments);
@@ -357,10 +423,21 @@ pub async fn fetch_schemas(cluster: &Cluster, wanted: &BTreeSet<(String, String)
 }
 
 /// What the server would make of each manifest, by a dry run of a forced apply.
-pub async fn try_manifests(cluster: &Cluster, catalog: &Catalog, manifests: Vec<Object>) -> Vec<(Object, Result<Object, ApiError>)> {
-    let served = manifests.into_iter().filter_map(|manifest| Some((catalog.find(manifest.key().group_kind(), manifest.api_version()).ok()?, manifest)));
+pub async fn try_manifests(
+    cluster: &Cluster,
+    catalog: &Catalog,
+    manifests: Vec<Object>,
+) -> Vec<(Object, Result<Object, ApiError>)> {
+    let served = manifests.into_iter().filter_map(|manifest| {
+        Some((catalog.find(manifest.key().group_kind(), manifest.api_version()).ok()?, manifest))
+    });
     let trials = served.map(|(resource, manifest)| async move {
-        let result = cluster.apply(Sending { dry_run: true, ..Sending::new(resource, "kdrift") }, &without_bookkeeping(manifest.value())).await;
+        let result = cluster
+            .apply(
+                Sending { dry_run: true, ..Sending::new(resource, "kdrift") },
+                &without_bookkeeping(manifest.value()),
+            )
+            .await;
         (manifest, result)
     });
     futures::stream::iter(trials.collect::<Vec<_>>()).buffer_unordered(8).collect().await

@@ -5,33 +5,58 @@ use super::{Engine, Order, blocking, sources};
 use crate::executor::ledger;
 use crate::k8s::Cluster;
 use crate::model::*;
+use crate::record;
 use crate::rollout::{self, Situation};
 use crate::source::{self, Facts, git, release};
-use crate::record;
 use futures::future::join_all;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
 
 impl Engine {
     /// The cluster, what charts know of it, and a situation that so far holds only the source.
-    pub(super) async fn begin_situation(&self, context: &Context, app: &AppId) -> Result<(Cluster, Facts, Situation), String> {
+    pub(super) async fn begin_situation(
+        &self,
+        context: &Context,
+        app: &AppId,
+    ) -> Result<(Cluster, Facts, Situation), String> {
         let (cluster, app) = (self.cluster(context).await?, app.clone());
-        let (facts, situation) = self.ask(context, move |session| {
-            if let Link::Stale { reason, .. } = &session.link {
-                return Err(format!("{} cannot be reached: {reason}", session.context));
-            }
-            let all = &session.sources.placed;
-            let rendered = all.iter().find(|one| one.app.id == app).ok_or_else(|| format!("{app} has no source to act from"))?.clone();
-            let others = all.iter().filter(|other| other.app.id != app);
-            let claimed_elsewhere = others.flat_map(|other| other.manifests.iter().map(|one| (one.key().clone(), other.app.id.clone()))).collect();
-            let (context, namespace, catalog) = (session.context.to_string(), session.namespace.clone(), session.tree.catalog().clone());
-            let situation = Situation { rendered, context, namespace, catalog, claimed_elsewhere, now: now(), seed: fastrand::u64(..), ..Situation::default() };
-            Ok((session.sources.facts.clone(), situation))
-        }).await??;
+        let (facts, situation) = self
+            .ask(context, move |session| {
+                if let Link::Stale { reason, .. } = &session.link {
+                    return Err(format!("{} cannot be reached: {reason}", session.context));
+                }
+                let all = &session.sources.placed;
+                let rendered = all
+                    .iter()
+                    .find(|one| one.app.id == app)
+                    .ok_or_else(|| format!("{app} has no source to act from"))?
+                    .clone();
+                let others = all.iter().filter(|other| other.app.id != app);
+                let claimed_elsewhere = others
+                    .flat_map(|other| other.manifests.iter().map(|one| (one.key().clone(), other.app.id.clone())))
+                    .collect();
+                let (context, namespace, catalog) =
+                    (session.context.to_string(), session.namespace.clone(), session.tree.catalog().clone());
+                let situation = Situation {
+                    rendered,
+                    context,
+                    namespace,
+                    catalog,
+                    claimed_elsewhere,
+                    now: now(),
+                    seed: fastrand::u64(..),
+                    ..Situation::default()
+                };
+                Ok((session.sources.facts.clone(), situation))
+            })
+            .await??;
         Ok((cluster, facts, situation))
     }
 
-    pub(super) async fn situation(&self, Order { context, app, request }: &Order) -> Result<(Cluster, Facts, Situation), String> {
+    pub(super) async fn situation(
+        &self,
+        Order { context, app, request }: &Order,
+    ) -> Result<(Cluster, Facts, Situation), String> {
         let (cluster, facts, mut situation) = self.begin_situation(context, app).await?;
         let may_write = !self.guard(context).read_only;
         let user = async { if may_write { cluster.user().await } else { String::new() } };
@@ -44,10 +69,17 @@ impl Engine {
         check_release(&cluster, &situation.rendered).await?;
         if may_write && self.options().verifies && request.action.reads_source() {
             let is_suspect = |change: &Change| (change.declared || change.in_atomic) && change.cause != Cause::Live;
-            let manifests = situation.rendered.manifests.iter().filter(|one| request.includes(one.key()) && one.opaque.is_none());
-            let suspects = manifests.filter(|one| rollout::changes_of(&situation, one).is_ok_and(|changes| changes.iter().flatten().any(is_suspect)));
-            let results = try_manifests(&cluster, &situation.catalog, suspects.map(|one| one.object.clone()).collect()).await;
-            situation.dry_runs = results.into_iter().filter_map(|(manifest, result)| Some((manifest.key().clone(), result.ok()?))).collect();
+            let manifests =
+                situation.rendered.manifests.iter().filter(|one| request.includes(one.key()) && one.opaque.is_none());
+            let suspects = manifests.filter(|one| {
+                rollout::changes_of(&situation, one).is_ok_and(|changes| changes.iter().flatten().any(is_suspect))
+            });
+            let results =
+                try_manifests(&cluster, &situation.catalog, suspects.map(|one| one.object.clone()).collect()).await;
+            situation.dry_runs = results
+                .into_iter()
+                .filter_map(|(manifest, result)| Some((manifest.key().clone(), result.ok()?)))
+                .collect();
         }
         Ok((cluster, facts, situation))
     }
@@ -57,30 +89,56 @@ impl Engine {
         match &request.action {
             Action::Deploy(_) => {
                 let checkout = situation.rendered.app.checkout.clone();
-                let running = situation.stored.as_ref().and_then(|stored| stored.state.current()).map(|current| current.deed.commit.clone());
+                let running = situation
+                    .stored
+                    .as_ref()
+                    .and_then(|stored| stored.state.current())
+                    .map(|current| current.deed.commit.clone());
                 (situation.commit_message, situation.changed_files) = blocking(move || {
                     let message = git::log(&checkout, &[], 1).pop().map(|commit| commit.message).unwrap_or_default();
                     (message, running.and_then(|commit| git::changed_since(&checkout, &commit)))
-                }).await;
+                })
+                .await;
             }
-            Action::Rollback(Some(Point::Commit(revision))) => situation.past = Some(self.render_at(situation, Some(revision.clone()), facts).await?),
+            Action::Rollback(Some(Point::Commit(revision))) => {
+                situation.past = Some(self.render_at(situation, Some(revision.clone()), facts).await?)
+            }
             _ => {}
         }
         Ok(())
     }
 
     /// The application at a revision, or with `None` as the working tree has it at this moment.
-    pub(super) async fn render_at(&self, situation: &Situation, revision: Option<String>, facts: &Facts) -> Result<Rendered, String> {
-        let deployers = self.ask(&situation.context, |session| session.sources.deployers.objects.values().map(Object::value).collect::<Vec<_>>()).await?;
+    pub(super) async fn render_at(
+        &self,
+        situation: &Situation,
+        revision: Option<String>,
+        facts: &Facts,
+    ) -> Result<Rendered, String> {
+        let deployers = self
+            .ask(&situation.context, |session| {
+                session.sources.deployers.objects.values().map(Object::value).collect::<Vec<_>>()
+            })
+            .await?;
         let (workspace, facts, app) = (self.0.workspace.clone(), facts.clone(), situation.rendered.app.clone());
         let rendered = blocking(move || {
-            let past = revision.as_ref().map(|revision| workspace.at(revision)).transpose().map_err(|error| error.to_string())?;
+            let past = revision
+                .as_ref()
+                .map(|revision| workspace.at(revision))
+                .transpose()
+                .map_err(|error| error.to_string())?;
             let workspace = past.as_ref().unwrap_or(&workspace);
             let mut apps = workspace.refine(workspace.discover(), &deployers);
             apps.retain(|other| other.id == app.id && other.contexts == app.contexts);
-            workspace.render(&apps, &facts, |_| None).pop().ok_or_else(|| format!("{} does not exist at {}", app.name, revision.unwrap_or_default()))
+            workspace
+                .render(&apps, &facts, |_| None)
+                .pop()
+                .ok_or_else(|| format!("{} does not exist at {}", app.name, revision.unwrap_or_default()))
         });
-        Ok(sources::selected(source::place(rendered.await?, &situation.catalog, &situation.namespace), self.options().selector.as_ref()))
+        Ok(sources::selected(
+            source::place(rendered.await?, &situation.catalog, &situation.namespace),
+            self.options().selector.as_ref(),
+        ))
     }
 }
 
@@ -93,22 +151,29 @@ pub(super) async fn read_states(cluster: &Cluster, situation: &mut Situation, re
         match event {
             FeedEvent::Listed(_, objects) => {
                 for object in objects {
-                    let is_own = object.label(record::state::LABEL) == Some(&own_label) && places.contains(object.key().namespace());
+                    let is_own = object.label(record::state::LABEL) == Some(&own_label)
+                        && places.contains(object.key().namespace());
                     match record::state::from_config_map(&object.value()) {
                         Err(why) if is_own || request.prune => return Err(why),
                         read => states.extend(read),
                     }
                 }
             }
-            FeedEvent::Unreadable(scope, Coverage::Forbidden(why) | Coverage::Failed(why)) if request.record && scope.contains(&home) => {
-                return Err(format!("cannot read kdrift's state ({why}); ask for those rights, or add --no-record to act with no lock and no undo"));
+            FeedEvent::Unreadable(scope, Coverage::Forbidden(why) | Coverage::Failed(why))
+                if request.record && scope.contains(&home) =>
+            {
+                return Err(format!(
+                    "cannot read kdrift's state ({why}); ask for those rights, or add --no-record to act with no lock and no undo"
+                ));
             }
             _ => {}
         }
     }
     situation.stored = rendered.state_among(&states).cloned();
     let others = states.iter().filter(|other| Some(*other) != situation.stored.as_ref());
-    let entries = others.flat_map(|other| other.state.inventory.iter().map(|entry| (entry.key.clone(), other.state.identity.as_str().into())));
+    let entries = others.flat_map(|other| {
+        other.state.inventory.iter().map(|entry| (entry.key.clone(), other.state.identity.as_str().into()))
+    });
     situation.recorded_elsewhere = entries.collect();
     Ok(())
 }
@@ -124,7 +189,9 @@ async fn read_bundles(cluster: &Cluster, situation: &mut Situation, request: &Re
         Action::Rollback(_) => state.last_good().map(|revision| &revision.bundle),
         _ => None,
     });
-    let reads = ids.into_iter().map(|id| async move { (id.clone(), ledger::read_bundle(cluster, stored, id).await.map(Arc::new)) });
+    let reads = ids
+        .into_iter()
+        .map(|id| async move { (id.clone(), ledger::read_bundle(cluster, stored, id).await.map(Arc::new)) });
     situation.bundles = join_all(reads).await.into_iter().collect();
 }
 
@@ -132,9 +199,15 @@ async fn read_bundles(cluster: &Cluster, situation: &mut Situation, request: &Re
 fn places(situation: &Situation, request: &Request) -> BTreeMap<Resource, Vec<Key>> {
     let Situation { rendered, catalog, bundles, past, stored, .. } = situation;
     let recorded = || bundles.values().flatten();
-    let manifests = past.iter().flat_map(|past| &past.manifests).chain(&rendered.manifests).chain(recorded().flat_map(|bundle| &bundle.manifests));
+    let manifests = past
+        .iter()
+        .flat_map(|past| &past.manifests)
+        .chain(&rendered.manifests)
+        .chain(recorded().flat_map(|bundle| &bundle.manifests));
     let written = manifests.map(|manifest| (manifest.key(), manifest.object.api_version()));
-    let replaced = recorded().flat_map(|bundle| &bundle.replaced).map(|one| (&one.key, one.before.as_ref().or(one.after.as_ref()).map_or("", |value| value.text("apiVersion"))));
+    let replaced = recorded()
+        .flat_map(|bundle| &bundle.replaced)
+        .map(|one| (&one.key, one.before.as_ref().or(one.after.as_ref()).map_or("", |value| value.text("apiVersion"))));
     let entries = stored.iter().flat_map(|stored| &stored.state.inventory).map(|entry| (&entry.key, ""));
     let (mut places, mut seen) = (BTreeMap::<Resource, Vec<Key>>::new(), BTreeSet::new());
     let mut add = |key: &Key, version: &str| {
@@ -143,7 +216,11 @@ fn places(situation: &Situation, request: &Request) -> BTreeMap<Resource, Vec<Ke
             places.entry(resource.clone()).or_default().push(key.clone());
         }
     };
-    for (key, version) in replaced.chain(written).chain(entries).filter(|(key, _)| request.action != Action::Heal || request.includes(key)) {
+    for (key, version) in replaced
+        .chain(written)
+        .chain(entries)
+        .filter(|(key, _)| request.action != Action::Heal || request.includes(key))
+    {
         add(key, version);
         // An empty name stands for every object of the kind there.
         let beside = |group, kind| Key::new(GroupKind::new(group, kind), key.namespace(), "");
@@ -163,20 +240,33 @@ fn places(situation: &Situation, request: &Request) -> BTreeMap<Resource, Vec<Ke
 async fn read_live(cluster: &Cluster, situation: &mut Situation, request: &Request) -> Result<(), String> {
     let places = places(situation, request);
     let kinds = places.keys().map(|resource| (resource.api_version.clone(), resource.kind.kind.to_string())).collect();
-    let reads = join_all(places.iter().map(|(resource, keys)| read_kind(cluster, resource, keys, request.action == Action::Heal)));
+    let reads = join_all(
+        places.iter().map(|(resource, keys)| read_kind(cluster, resource, keys, request.action == Action::Heal)),
+    );
     let homes = [Some(situation.rendered.home(&situation.namespace)), situation.rendered.app.namespace.clone()];
-    let (homes, namespaces) = (homes.iter().flatten().map(|name| Key::core("Namespace", "", name)).collect::<Vec<_>>(), Resource::known("v1", "Namespace"));
-    let (reads, schemas, homes) = tokio::join!(reads, fetch_schemas(cluster, &kinds), read_kind(cluster, &namespaces, &homes, true));
+    let (homes, namespaces) = (
+        homes.iter().flatten().map(|name| Key::core("Namespace", "", name)).collect::<Vec<_>>(),
+        Resource::known("v1", "Namespace"),
+    );
+    let (reads, schemas, homes) =
+        tokio::join!(reads, fetch_schemas(cluster, &kinds), read_kind(cluster, &namespaces, &homes, true));
     situation.schemas = schemas.map_err(|error| error.to_string())?;
-    for ((resource, keys), events) in places.iter().map(|(resource, keys)| (resource, &keys[..])).zip(reads).chain([((&namespaces, &[][..]), homes)]) {
+    for ((resource, keys), events) in
+        places.iter().map(|(resource, keys)| (resource, &keys[..])).zip(reads).chain([((&namespaces, &[][..]), homes)])
+    {
         let own: BTreeSet<_> = keys.iter().collect();
         for event in events {
             match event {
                 FeedEvent::Listed(_, objects) => {
-                    let fresh: Vec<_> = objects.into_iter().filter(|one| own.contains(one.key()) || !situation.live.contains_key(one.key())).collect();
+                    let fresh: Vec<_> = objects
+                        .into_iter()
+                        .filter(|one| own.contains(one.key()) || !situation.live.contains_key(one.key()))
+                        .collect();
                     situation.live.extend(fresh.into_iter().map(|object| (object.key().clone(), object)));
                 }
-                FeedEvent::Unreadable(scope, Coverage::Forbidden(why) | Coverage::Failed(why)) => situation.unreadable.push((resource.kind.clone(), scope, why)),
+                FeedEvent::Unreadable(scope, Coverage::Forbidden(why) | Coverage::Failed(why)) => {
+                    situation.unreadable.push((resource.kind.clone(), scope, why))
+                }
                 _ => {}
             }
         }
@@ -184,7 +274,11 @@ async fn read_live(cluster: &Cluster, situation: &mut Situation, request: &Reque
     // What is in a broken API group may well exist.
     for entry in situation.stored.iter().flat_map(|stored| &stored.state.inventory) {
         if situation.catalog.broken.iter().any(|version| group_of(version) == entry.key.group()) {
-            situation.unreadable.push((entry.key.group_kind().clone(), Scope::Everywhere, "its API is unavailable".to_owned()));
+            situation.unreadable.push((
+                entry.key.group_kind().clone(),
+                Scope::Everywhere,
+                "its API is unavailable".to_owned(),
+            ));
         }
     }
     Ok(())
@@ -194,7 +288,8 @@ async fn read_live(cluster: &Cluster, situation: &mut Situation, request: &Reque
 async fn read_kind(cluster: &Cluster, resource: &Resource, keys: &[Key], by_name: bool) -> Vec<FeedEvent> {
     let scope = Scope::In(keys.iter().map(|key| key.namespace().to_owned()).collect());
     if !(by_name || !resource.namespaced && keys.len() <= 8) || keys.iter().any(|key| key.name().is_empty()) {
-        let field_selector = if resource.kind.is("", "Secret") { record::bundle::without_records() } else { String::new() };
+        let field_selector =
+            if resource.kind.is("", "Secret") { record::bundle::without_records() } else { String::new() };
         return cluster.list(&Feed { field_selector, ..Feed::new(resource.clone(), scope) }).await;
     }
     let event = |found: Result<Option<Object>, _>| match found {
@@ -209,8 +304,20 @@ pub(super) async fn check_release(cluster: &Cluster, rendered: &Rendered) -> Res
     let Some(known) = &rendered.release else { return Ok(()) };
     let mut stored = Vec::new();
     for feed in sources::helm_feeds(&Scope::one(&known.namespace)) {
-        stored.extend(cluster.list_whole(&feed.selecting(&format!("{},name={}", release::SELECTOR, known.name))).await.unwrap_or_default());
+        stored.extend(
+            cluster
+                .list_whole(&feed.selecting(&format!("{},name={}", release::SELECTOR, known.name)))
+                .await
+                .unwrap_or_default(),
+        );
     }
-    let is_same = |pick: &release::Pick| pick.newest.label("version") == Some(&known.newest.to_string()) && pick.newest.label("status") == Some(&known.status);
-    if release::pick(stored.iter()).iter().any(is_same) { Ok(()) } else { Err(format!("the release {} has just changed; try again", known.name)) }
+    let is_same = |pick: &release::Pick| {
+        pick.newest.label("version") == Some(&known.newest.to_string())
+            && pick.newest.label("status") == Some(&known.status)
+    };
+    if release::pick(stored.iter()).iter().any(is_same) {
+        Ok(())
+    } else {
+        Err(format!("the release {} has just changed; try again", known.name))
+    }
 }

@@ -62,7 +62,10 @@ impl Sources {
 }
 
 pub fn helm_feeds(scope: &Scope) -> Vec<Feed> {
-    let feed = |kind| Feed { metadata_only: true, ..Feed::new(Resource::known("v1", kind), scope.clone()).selecting(release::SELECTOR) };
+    let feed = |kind| Feed {
+        metadata_only: true,
+        ..Feed::new(Resource::known("v1", kind), scope.clone()).selecting(release::SELECTOR)
+    };
     vec![feed("Secret"), feed("ConfigMap")]
 }
 
@@ -70,7 +73,11 @@ pub fn helm_feeds(scope: &Scope) -> Vec<Feed> {
 async fn read_releases(cluster: &Cluster, stored: &[Object], known: Records) -> (Vec<Arc<Release>>, Records) {
     let picks = release::pick(stored.iter());
     let name = |object: &Object| (object.uid().to_owned(), object.label("status").unwrap_or_default().to_owned());
-    let needed: HashMap<_, _> = picks.iter().flat_map(|pick| pick.baseline.into_iter().chain([pick.newest])).map(|one| (name(one), one.key().clone())).collect();
+    let needed: HashMap<_, _> = picks
+        .iter()
+        .flat_map(|pick| pick.baseline.into_iter().chain([pick.newest]))
+        .map(|one| (name(one), one.key().clone()))
+        .collect();
     let read = |(name, key): ((String, String), Key)| {
         let known = known.get(&name).cloned();
         async move {
@@ -78,12 +85,21 @@ async fn read_releases(cluster: &Cluster, stored: &[Object], known: Records) -> 
                 return (name, Ok(record));
             }
             let whole = cluster.get(&Resource::known("v1", key.kind()), &key).await.map_err(|error| error.to_string());
-            (name, whole.and_then(|whole| Record::decode(&whole.ok_or_else(|| format!("{key} is gone"))?)).map(Arc::new))
+            (
+                name,
+                whole.and_then(|whole| Record::decode(&whole.ok_or_else(|| format!("{key} is gone"))?)).map(Arc::new),
+            )
         }
     };
     let reads: Vec<_> = needed.into_iter().map(read).collect();
-    let records: HashMap<_, _> = futures::StreamExt::collect(futures::StreamExt::buffer_unordered(futures::stream::iter(reads), 8)).await;
-    let releases = picks.iter().map(|pick| Arc::new(Release::new(pick, |object| records.get(&name(object)).cloned().unwrap_or(Err(String::new()))))).collect();
+    let records: HashMap<_, _> =
+        futures::StreamExt::collect(futures::StreamExt::buffer_unordered(futures::stream::iter(reads), 8)).await;
+    let releases = picks
+        .iter()
+        .map(|pick| {
+            Arc::new(Release::new(pick, |object| records.get(&name(object)).cloned().unwrap_or(Err(String::new()))))
+        })
+        .collect();
     (releases, records.into_iter().filter_map(|(name, record)| Some((name, record.ok()?))).collect())
 }
 
@@ -100,15 +116,18 @@ impl Session {
     pub fn advance_sources(&mut self) {
         let needs_cluster = self.want_side_feeds();
         let sources = &mut self.sources;
-        sources.is_outdated |= std::mem::take(&mut sources.helm.has_changed) | std::mem::take(&mut sources.deployers.has_changed);
-        let can_render = !needs_cluster || self.is_connected && sources.helm.is_loaded() && sources.deployers.is_loaded();
+        sources.is_outdated |=
+            std::mem::take(&mut sources.helm.has_changed) | std::mem::take(&mut sources.deployers.has_changed);
+        let can_render =
+            !needs_cluster || self.is_connected && sources.helm.is_loaded() && sources.deployers.is_loaded();
         if sources.is_outdated && !sources.is_busy && can_render {
             self.render();
         }
         if self.is_connected && self.sources.needs_placing && self.sources.rendered.is_some() {
             self.place();
         }
-        if self.is_connected && std::mem::take(&mut self.sources.states.has_changed) && self.sources.rendered.is_some() {
+        if self.is_connected && std::mem::take(&mut self.sources.states.has_changed) && self.sources.rendered.is_some()
+        {
             self.publish_desired();
         }
     }
@@ -121,12 +140,15 @@ impl Session {
     fn want_side_feeds(&mut self) -> bool {
         let has_remote = self.workspace.roots.iter().any(|root| root.checkout.remote.is_some());
         let rendered = self.sources.rendered.iter().flatten().map(|one| &one.app);
-        let charts = self.sources.discovered.iter().chain(rendered).filter(|app| matches!(app.source, Source::Chart(_)));
-        let mut namespaces: BTreeSet<_> = charts.map(|app| app.namespace.clone().unwrap_or_else(|| self.namespace.clone())).collect();
+        let charts =
+            self.sources.discovered.iter().chain(rendered).filter(|app| matches!(app.source, Source::Chart(_)));
+        let mut namespaces: BTreeSet<_> =
+            charts.map(|app| app.namespace.clone().unwrap_or_else(|| self.namespace.clone())).collect();
         let wants_releases = self.options.releases != Releases::None;
         namespaces.extend(wants_releases.then(|| self.namespace.clone()));
         let needs_cluster = has_remote || !namespaces.is_empty();
-        let scope = if wants_releases && self.options.all_namespaces { Scope::Everywhere } else { Scope::In(namespaces) };
+        let scope =
+            if wants_releases && self.options.all_namespaces { Scope::Everywhere } else { Scope::In(namespaces) };
         self.sources.helm.want(if scope == Scope::In(BTreeSet::new()) { Vec::new() } else { helm_feeds(&scope) });
         let kinds = crate::config::gitops::kinds().into_iter().filter(|_| has_remote);
         let served = kinds.filter_map(|kind| self.tree.catalog().preferred(&kind).cloned());
@@ -140,37 +162,70 @@ impl Session {
         let sources = &mut self.sources;
         (sources.is_busy, sources.is_outdated) = (true, false);
         let (touched, earlier) = (std::mem::take(&mut sources.touched), sources.rendered.clone().unwrap_or_default());
-        let (discovered, records, is_current) = (sources.discovered.clone(), sources.records.clone(), sources.is_current);
+        let (discovered, records, is_current) =
+            (sources.discovered.clone(), sources.records.clone(), sources.is_current);
         let stored: Vec<_> = sources.helm.objects.values().cloned().collect();
-        let (old_facts, catalog, namespace) = (sources.facts.clone(), self.tree.catalog().clone(), self.namespace.clone());
-        let (has_helm, unreadable) = (!sources.helm.feeds.is_empty(), sources.helm.failure(|_| true).map(str::to_owned));
+        let (old_facts, catalog, namespace) =
+            (sources.facts.clone(), self.tree.catalog().clone(), self.namespace.clone());
+        let (has_helm, unreadable) =
+            (!sources.helm.feeds.is_empty(), sources.helm.failure(|_| true).map(str::to_owned));
         self.spawn_job(async move {
             tokio::time::sleep(if touched.is_empty() { Duration::ZERO } else { QUIET_TIME }).await;
             let (releases, records) = read_releases(&cluster, &stored, records).await;
-            let kube_version = if has_helm && old_facts.kube_version.is_none() { cluster.version().await } else { old_facts.kube_version.clone() };
-            let facts = Facts { helm_access: helm_access(&cluster), cache: options.access.cache.clone(), namespace, kube_version, catalog, releases };
+            let kube_version = if has_helm && old_facts.kube_version.is_none() {
+                cluster.version().await
+            } else {
+                old_facts.kube_version.clone()
+            };
+            let facts = Facts {
+                helm_access: helm_access(&cluster),
+                cache: options.access.cache.clone(),
+                namespace,
+                kube_version,
+                catalog,
+                releases,
+            };
             blocking(move || {
                 let discovered = if touched.is_empty() { discovered } else { workspace.discover() };
                 let mut apps = workspace.refine(discovered.clone(), &deployers);
                 apps.retain(|app| if app.contexts.is_empty() { is_current } else { app.contexts.contains(&context) });
                 apps.extend(release_apps(&options, &facts, &workspace));
                 let unchanged = |app: &Application| {
-                    let is_touched = touched.iter().any(|path| app.inputs.iter().any(|input| path.starts_with(input) && !path.starts_with(input.join(".git")) || input.starts_with(path)));
-                    let has_news = matches!(app.source, Source::Chart(_) | Source::Release) && facts.releases != old_facts.releases;
-                    earlier.iter().find(|old| old.app == *app && old.error.is_none() && !is_touched && !has_news).cloned()
+                    let is_touched = touched.iter().any(|path| {
+                        app.inputs.iter().any(|input| {
+                            path.starts_with(input) && !path.starts_with(input.join(".git")) || input.starts_with(path)
+                        })
+                    });
+                    let has_news = matches!(app.source, Source::Chart(_) | Source::Release)
+                        && facts.releases != old_facts.releases;
+                    earlier
+                        .iter()
+                        .find(|old| old.app == *app && old.error.is_none() && !is_touched && !has_news)
+                        .cloned()
                 };
                 let mut rendered = workspace.render(&apps, &facts, unchanged);
                 for one in &mut rendered {
                     // The last good render says which rows to show as unknown.
                     let last = earlier.iter().find(|old| old.app.id == one.app.id).filter(|_| one.error.is_some());
                     one.manifests.extend(last.into_iter().flat_map(|old| old.manifests.clone()));
-                    if let Some(why) = unreadable.as_ref().filter(|_| one.app.source == Source::Release && one.release.is_none()) {
+                    if let Some(why) =
+                        unreadable.as_ref().filter(|_| one.app.source == Source::Release && one.release.is_none())
+                    {
                         one.error = Some(why.clone());
                     }
                 }
-                let charted: Vec<_> = rendered.iter().filter(|one| one.app.source != Source::Release).filter_map(|one| one.release.clone()).collect();
-                rendered.retain(|one| one.app.source != Source::Release || !one.release.as_ref().is_some_and(|release| charted.contains(release)));
-                rendered.retain(|one| !(options.is_bare && one.manifests.is_empty() && one.error.as_deref() == Some(source::NO_MANIFESTS)));
+                let charted: Vec<_> = rendered
+                    .iter()
+                    .filter(|one| one.app.source != Source::Release)
+                    .filter_map(|one| one.release.clone())
+                    .collect();
+                rendered.retain(|one| {
+                    one.app.source != Source::Release
+                        || !one.release.as_ref().is_some_and(|release| charted.contains(release))
+                });
+                rendered.retain(|one| {
+                    !(options.is_bare && one.manifests.is_empty() && one.error.as_deref() == Some(source::NO_MANIFESTS))
+                });
                 move |session: &mut Session| {
                     session.files.iter_mut().for_each(|files| files.cover(&apps));
                     let sources = &mut session.sources;
@@ -185,12 +240,22 @@ impl Session {
     fn place(&mut self) {
         let place = |one: &Rendered| {
             let mut placed = source::place(one.clone(), self.tree.catalog(), &self.namespace);
-            let last = self.sources.placed.iter().find(|old| old.app.id == placed.app.id).filter(|_| placed.error.is_some() && placed.manifests.is_empty());
+            let last = self
+                .sources
+                .placed
+                .iter()
+                .find(|old| old.app.id == placed.app.id)
+                .filter(|_| placed.error.is_some() && placed.manifests.is_empty());
             placed.manifests.extend(last.into_iter().flat_map(|old| old.manifests.clone()));
             Arc::new(selected(placed, self.options.selector.as_ref()))
         };
         self.sources.placed = self.sources.rendered.iter().flatten().map(place).collect();
-        let places: BTreeSet<_> = self.sources.placed.iter().flat_map(|one| one.state_places().into_iter().chain([one.home(&self.namespace)])).collect();
+        let places: BTreeSet<_> = self
+            .sources
+            .placed
+            .iter()
+            .flat_map(|one| one.state_places().into_iter().chain([one.home(&self.namespace)]))
+            .collect();
         self.sources.states.want(Vec::from_iter((!places.is_empty()).then(|| ledger::states_feed(Scope::In(places)))));
         (self.sources.needs_placing, self.sources.states.has_changed) = (false, true);
     }
@@ -200,16 +265,26 @@ impl Session {
         let (mut states, mut errors) = (Vec::new(), Vec::new());
         for app in &apps {
             let (label, places) = (record::state::label_value(&app.app.id), app.state_places());
-            for object in self.sources.states.objects.values().filter(|object| object.label(record::state::LABEL) == Some(&label)) {
+            for object in
+                self.sources.states.objects.values().filter(|object| object.label(record::state::LABEL) == Some(&label))
+            {
                 match record::state::from_config_map(&object.value()) {
                     Ok(stored) => states.push(stored),
-                    Err(why) => errors.extend(places.iter().any(|place| place == object.key().namespace()).then_some(why)),
+                    Err(why) => {
+                        errors.extend(places.iter().any(|place| place == object.key().namespace()).then_some(why))
+                    }
                 }
             }
             let failure = self.sources.states.failure(|scope| scope.contains(&app.home(&self.namespace)));
-            errors.extend(failure.map(|why| format!("{why}, so what has left the source of {} is not known", app.app.name)));
-            let current = app.state_among(&states).and_then(|stored| Some((stored.clone(), stored.state.current()?.bundle.clone())));
-            if let Some((stored, id)) = current.filter(|(_, id)| self.sources.deployed.get(&app.app.id).is_none_or(|(known, _)| known != id)) {
+            errors.extend(
+                failure.map(|why| format!("{why}, so what has left the source of {} is not known", app.app.name)),
+            );
+            let current = app
+                .state_among(&states)
+                .and_then(|stored| Some((stored.clone(), stored.state.current()?.bundle.clone())));
+            if let Some((stored, id)) =
+                current.filter(|(_, id)| self.sources.deployed.get(&app.app.id).is_none_or(|(known, _)| known != id))
+            {
                 self.fetch_deployed(app.app.id.clone(), stored, id);
             }
         }
@@ -227,12 +302,20 @@ impl Session {
 
     /// It only sharpens the cause of a change, so a viewer who may not read it loses little.
     fn fetch_deployed(&mut self, app: AppId, stored: StoredState, id: BundleId) {
-        let Some(cluster) = self.cluster.clone().filter(|_| self.options.purpose != super::Purpose::Acting) else { return };
+        let Some(cluster) = self.cluster.clone().filter(|_| self.options.purpose != super::Purpose::Acting) else {
+            return;
+        };
         self.sources.deployed.insert(app.clone(), (id.clone(), Arc::default()));
         self.spawn_job(async move {
             let bundle = ledger::read_bundle(&cluster, &stored, &id).await.unwrap_or_default();
             move |session: &mut Session| {
-                session.sources.deployed.get_mut(&app).filter(|(wanted, _)| *wanted == id).into_iter().for_each(|known| known.1 = Arc::new(bundle.clone()));
+                session
+                    .sources
+                    .deployed
+                    .get_mut(&app)
+                    .filter(|(wanted, _)| *wanted == id)
+                    .into_iter()
+                    .for_each(|known| known.1 = Arc::new(bundle.clone()));
                 session.sources.states.has_changed = true;
             }
         });
@@ -240,7 +323,11 @@ impl Session {
 }
 
 fn release_apps(options: &super::Options, facts: &Facts, workspace: &super::Workspace) -> Vec<Application> {
-    let in_scope = facts.releases.iter().map(|release| &release.state).filter(|state| options.scope(&facts.namespace).contains(&state.namespace));
+    let in_scope = facts
+        .releases
+        .iter()
+        .map(|release| &release.state)
+        .filter(|state| options.scope(&facts.namespace).contains(&state.namespace));
     let mut apps: Vec<_> = in_scope.map(|state| Application::release(&state.namespace, &state.name)).collect();
     apps.retain(|app| options.releases == Releases::All || options.releases == Releases::Named(app.name.clone()));
     if let (Releases::Named(name), []) = (&options.releases, &apps[..]) {

@@ -1,9 +1,9 @@
 //! The places that the PATH arguments name.
 
 use super::Options;
+use crate::config;
 use crate::model::{Application, Checkout, Rendered, Rules, Source, Value, Work};
 use crate::source::{self, Facts, git};
-use crate::config;
 use anyhow::{Context, Result, anyhow};
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -26,22 +26,38 @@ pub struct Workspace {
 fn may_hold_applications(folder: &Path, checkout: &Checkout) -> bool {
     let is_yaml = |path: PathBuf| path.extension().is_some_and(|end| end == "yaml" || end == "yml");
     let is_home = std::env::home_dir().is_some_and(|home| home == folder) || folder.parent().is_none();
-    !is_home && (checkout.repository.is_some() || std::fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| is_yaml(entry.path())))
+    !is_home
+        && (checkout.repository.is_some()
+            || std::fs::read_dir(folder).into_iter().flatten().flatten().any(|entry| is_yaml(entry.path())))
 }
 
 impl Workspace {
     pub fn open(options: &Options) -> Result<Self> {
-        let mut workspace = Self { standard_input: options.standard_input.clone(), is_rehearsal: options.is_rehearsal, ..Self::default() };
+        let mut workspace = Self {
+            standard_input: options.standard_input.clone(),
+            is_rehearsal: options.is_rehearsal,
+            ..Self::default()
+        };
         for name in options.paths.iter().filter(|name| *name != "-") {
-            let root = if git::is_url(name) && !Path::new(name).exists() { workspace.clone_url(name)? } else { locate(name, options.reference.is_some())? };
+            let root = if git::is_url(name) && !Path::new(name).exists() {
+                workspace.clone_url(name)?
+            } else {
+                locate(name, options.reference.is_some())?
+            };
             let root = match &options.reference {
                 Some(revision) => workspace.export(&root, revision)?,
                 None => root,
             };
             if !root.path.exists() {
-                return Err(anyhow!("{} does not exist{}", source::program::without_credentials(name), options.reference.as_ref().map(|at| format!(" at {at}")).unwrap_or_default()));
+                return Err(anyhow!(
+                    "{} does not exist{}",
+                    source::program::without_credentials(name),
+                    options.reference.as_ref().map(|at| format!(" at {at}")).unwrap_or_default()
+                ));
             }
-            workspace.roots.extend((!options.is_bare || may_hold_applications(&root.path, &root.checkout)).then_some(root));
+            workspace
+                .roots
+                .extend((!options.is_bare || may_hold_applications(&root.path, &root.checkout)).then_some(root));
         }
         Ok(workspace)
     }
@@ -49,7 +65,10 @@ impl Workspace {
     /// `URL//folder` names a folder in the repository, as in Kustomize.
     fn clone_url(&mut self, name: &str) -> Result<Root> {
         let start = name.find("://").map_or(0, |at| at + 4).min(name.len());
-        let (url, inside) = name.get(start..).and_then(|rest| rest.find("//")).map_or((name, ""), |at| (&name[..start + at], &name[start + at + 2..]));
+        let (url, inside) = name
+            .get(start..)
+            .and_then(|rest| rest.find("//"))
+            .map_or((name, ""), |at| (&name[..start + at], &name[start + at + 2..]));
         let (checkout, folder) = git::clone(url).map_err(|why| anyhow!(why))?;
         self.scratch.push(folder);
         Ok(Root { path: config::normalised(&checkout.root.join(inside)), checkout })
@@ -58,7 +77,10 @@ impl Workspace {
     fn export(&mut self, root: &Root, revision: &str) -> Result<Root> {
         let (checkout, folder) = git::export(&root.checkout, revision).map_err(|why| anyhow!(why))?;
         self.scratch.push(folder);
-        Ok(Root { path: config::normalised(&checkout.root.join(root.path.strip_prefix(&root.checkout.root)?)), checkout })
+        Ok(Root {
+            path: config::normalised(&checkout.root.join(root.path.strip_prefix(&root.checkout.root)?)),
+            checkout,
+        })
     }
 
     /// The same places at another revision. One that did not exist then is left out.
@@ -74,11 +96,18 @@ impl Workspace {
     pub fn discover(&self) -> Vec<Application> {
         let mut apps: Vec<Application> = Vec::new();
         for app in self.roots.iter().flat_map(|root| config::discover(&root.path, &root.checkout)) {
-            let is_same = |known: &&mut Application| known.id == app.id && known.contexts == app.contexts && known.folder == app.folder;
+            let is_same = |known: &&mut Application| {
+                known.id == app.id && known.contexts == app.contexts && known.folder == app.folder
+            };
             let Some(known) = apps.iter_mut().find(is_same) else {
                 let is_taken = apps.iter().any(|known| known.id == app.id && known.contexts == app.contexts);
-                let twin = || Source::Broken(format!("another PATH is also called {}; name one in kdrift.yaml", app.id));
-                apps.push(if is_taken { Application { id: app.folder.display().to_string().into(), source: twin(), ..app } } else { app });
+                let twin =
+                    || Source::Broken(format!("another PATH is also called {}; name one in kdrift.yaml", app.id));
+                apps.push(if is_taken {
+                    Application { id: app.folder.display().to_string().into(), source: twin(), ..app }
+                } else {
+                    app
+                });
                 continue;
             };
             // Several files of one folder are parts of one application.
@@ -106,7 +135,8 @@ impl Workspace {
     /// The rules for what has no folder of its own: those of the first PATH, else of the current folder.
     pub fn rules(&self) -> Arc<Rules> {
         let here = std::env::current_dir().unwrap_or_default();
-        let (folder, checkout) = self.roots.first().map_or((here, Checkout::default()), |root| (root.path.clone(), root.checkout.clone()));
+        let (folder, checkout) =
+            self.roots.first().map_or((here, Checkout::default()), |root| (root.path.clone(), root.checkout.clone()));
         config::rules_at(&folder, &checkout).unwrap_or_default()
     }
 
@@ -117,22 +147,37 @@ impl Workspace {
     }
 
     /// Renders in parallel. `known` may answer for an application whose inputs have not changed.
-    pub fn render(&self, apps: &[Application], facts: &Facts, known: impl Fn(&Application) -> Option<Rendered> + Sync) -> Vec<Rendered> {
+    pub fn render(
+        &self,
+        apps: &[Application],
+        facts: &Facts,
+        known: impl Fn(&Application) -> Option<Rendered> + Sync,
+    ) -> Vec<Rendered> {
         let next = std::sync::atomic::AtomicUsize::new(0);
         let work = || {
-            let claim = || Some(next.fetch_add(1, std::sync::atomic::Ordering::Relaxed)).and_then(|at| Some((at, apps.get(at)?)));
-            std::iter::from_fn(claim).map(|(at, app)| (at, known(app).unwrap_or_else(|| source::render(app, facts)))).collect::<Vec<_>>()
+            let claim = || {
+                Some(next.fetch_add(1, std::sync::atomic::Ordering::Relaxed)).and_then(|at| Some((at, apps.get(at)?)))
+            };
+            std::iter::from_fn(claim)
+                .map(|(at, app)| (at, known(app).unwrap_or_else(|| source::render(app, facts))))
+                .collect::<Vec<_>>()
         };
         let threads = std::thread::available_parallelism().map_or(2, usize::from).clamp(2, 8).min(apps.len());
         let (mut all, statuses) = std::thread::scope(|scope| {
             let workers: Vec<_> = (0..threads).map(|_| scope.spawn(work)).collect();
-            let statuses: Vec<_> = self.roots.iter().map(|root| (&root.checkout, git::Status::of(&root.checkout))).collect();
-            let done = workers.into_iter().flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
+            let statuses: Vec<_> =
+                self.roots.iter().map(|root| (&root.checkout, git::Status::of(&root.checkout))).collect();
+            let done = workers
+                .into_iter()
+                .flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)));
             (done.collect::<Vec<_>>(), statuses)
         });
         all.sort_by_key(|(at, _)| *at);
         let with_git = |(_, rendered): (usize, Rendered)| {
-            let status = statuses.iter().find(|(checkout, _)| **checkout == rendered.app.checkout).and_then(|(_, status)| status.as_ref());
+            let status = statuses
+                .iter()
+                .find(|(checkout, _)| **checkout == rendered.app.checkout)
+                .and_then(|(_, status)| status.as_ref());
             Rendered { git: status.map(|status| status.for_inputs(&rendered.app.inputs)), ..rendered }
         };
         all.into_iter().map(with_git).collect()
@@ -144,8 +189,13 @@ fn locate(name: &str, may_be_gone: bool) -> Result<Root> {
     let absolute = std::path::absolute(name).with_context(|| format!("cannot find {name:?}"))?;
     let existing = absolute.ancestors().find(|place| place.is_dir()).unwrap_or(&absolute);
     if !may_be_gone {
-        absolute.metadata().map_err(|error| anyhow!("cannot read {name}: {error}; give a file or folder of manifests"))?;
+        absolute
+            .metadata()
+            .map_err(|error| anyhow!("cannot read {name}: {error}; give a file or folder of manifests"))?;
     }
     let folder = existing.canonicalize().with_context(|| format!("cannot read {name}"))?;
-    Ok(Root { path: config::normalised(&folder.join(absolute.strip_prefix(existing)?)), checkout: git::working_tree(&folder) })
+    Ok(Root {
+        path: config::normalised(&folder.join(absolute.strip_prefix(existing)?)),
+        checkout: git::working_tree(&folder),
+    })
 }

@@ -13,18 +13,34 @@ impl Executor {
     pub async fn dry_run(&self, plan: &mut Plan) -> Result<Vec<String>, Halt> {
         if let Some(Ledger { found, .. }) = &plan.ledger {
             let key = Key::new(lease::resource().kind, &found.home, &crate::record::state::name(&found.state.identity));
-            let found = self.cluster.get(&lease::resource(), &key).await.map_err(|error| super::ledger::cannot_record(&error))?;
-            found.map(|found| found.value()).as_ref().and_then(lease::holder).map_or(Ok(()), |holder| Err(lease::held_by(holder)))?;
+            let found = self
+                .cluster
+                .get(&lease::resource(), &key)
+                .await
+                .map_err(|error| super::ledger::cannot_record(&error))?;
+            found
+                .map(|found| found.value())
+                .as_ref()
+                .and_then(lease::holder)
+                .map_or(Ok(()), |holder| Err(lease::held_by(holder)))?;
         }
         let (warnings, mut seen) = (Mutex::default(), HashSet::new());
-        let created: Vec<_> = plan.writes().filter(|write| write.before.is_none() || write.key.kind() == "CustomResourceDefinition").map(|write| &write.key).collect();
+        let created: Vec<_> = plan
+            .writes()
+            .filter(|write| write.before.is_none() || write.key.kind() == "CustomResourceDefinition")
+            .map(|write| &write.key)
+            .collect();
         // A later step on the same object rests on one that has not happened.
         let mut is_first = |key: &Key| seen.insert(key.clone());
         let mut trials = Vec::new();
         for step in &plan.steps {
             match step {
-                Step::Write(write) if is_first(&write.key) => trials.push(futures::future::Either::Left(self.try_write(write, &created, &warnings))),
-                Step::Delete(object) if is_first(object.key()) => trials.push(futures::future::Either::Right(self.try_delete(object))),
+                Step::Write(write) if is_first(&write.key) => {
+                    trials.push(futures::future::Either::Left(self.try_write(write, &created, &warnings)))
+                }
+                Step::Delete(object) if is_first(object.key()) => {
+                    trials.push(futures::future::Either::Right(self.try_delete(object)))
+                }
                 _ => {}
             }
         }
@@ -36,13 +52,23 @@ impl Executor {
 
     async fn try_delete(&self, object: &Object) -> Result<Option<String>, Halt> {
         let resource = self.resource(object.key(), object.api_version()).await?;
-        let tried = self.cluster.delete(Sending { dry_run: true, ..Sending::new(&resource, "kdrift") }, object.key(), object.uid(), None).await;
+        let tried = self
+            .cluster
+            .delete(Sending { dry_run: true, ..Sending::new(&resource, "kdrift") }, object.key(), object.uid(), None)
+            .await;
         tried.map(|()| None).map_err(|error| Halt::from_api(&object.key().long(), &error))
     }
 
-    async fn try_write(&self, write: &Write, created: &[&Key], warnings: &Mutex<Vec<String>>) -> Result<Option<String>, Halt> {
+    async fn try_write(
+        &self,
+        write: &Write,
+        created: &[&Key],
+        warnings: &Mutex<Vec<String>>,
+    ) -> Result<Option<String>, Halt> {
         let key = &write.key;
-        let Ok(resource) = self.catalog.find(key.group_kind(), write.body.text("apiVersion")) else { return Ok(Some(key.to_string())) };
+        let Ok(resource) = self.catalog.find(key.group_kind(), write.body.text("apiVersion")) else {
+            return Ok(Some(key.to_string()));
+        };
         let how = Sending { dry_run: true, warnings: Some(warnings), ..Sending::new(resource, &write.manager) };
         let mut current = write.before.clone();
         for _ in 0..5 {
@@ -50,12 +76,16 @@ impl Executor {
                 (None, Mode::Apply) => self.cluster.apply(how, &write.body).await,
                 // A recreation is valid if the only thing in its way is the object that it replaces.
                 (None, _) | (_, Mode::Recreate) => match self.cluster.create(how, &write.body).await {
-                    Err(error) if error.code() == 409 || error.to_string().contains("already allocated") => return Ok(None),
+                    Err(error) if error.code() == 409 || error.to_string().contains("already allocated") => {
+                        return Ok(None);
+                    }
                     tried => tried,
                 },
                 // An apply alone would keep what the real write removes, and could fail on that.
                 (Some(current), mode) => match self.cluster.replace(how, &rebased(write, current)).await {
-                    Err(error) if error.code() == 403 && mode == Mode::Apply => self.cluster.apply(how, &write.body).await,
+                    Err(error) if error.code() == 403 && mode == Mode::Apply => {
+                        self.cluster.apply(how, &write.body).await
+                    }
                     tried => tried,
                 },
             };
@@ -68,9 +98,17 @@ impl Executor {
                 continue;
             }
             let said = error.to_string();
-            let is_named = |other: &&Key| said.contains("not found") && (said.contains(&format!("\"{}\"", other.name())) || said.contains(&format!("name {}", other.name())));
-            let redefines_it = |other: &&Key| other.kind() == "CustomResourceDefinition" && other.name() == format!("{}.{}", resource.plural, key.group());
-            let awaits_another = error.code() != 0 && created.iter().filter(|other| **other != key).any(|other| is_named(other) || redefines_it(other));
+            let is_named = |other: &&Key| {
+                said.contains("not found")
+                    && (said.contains(&format!("\"{}\"", other.name()))
+                        || said.contains(&format!("name {}", other.name())))
+            };
+            let redefines_it = |other: &&Key| {
+                other.kind() == "CustomResourceDefinition"
+                    && other.name() == format!("{}.{}", resource.plural, key.group())
+            };
+            let awaits_another = error.code() != 0
+                && created.iter().filter(|other| **other != key).any(|other| is_named(other) || redefines_it(other));
             return if awaits_another { self.try_elsewhere(how, write).await } else { Err(explain(write, &error)) };
         }
         Err(Halt::Outdated(key.long()))
@@ -80,9 +118,18 @@ impl Executor {
     async fn try_elsewhere(&self, how: Sending<'_>, write: &Write) -> Result<Option<String>, Halt> {
         let mut body = write.body.clone();
         *body.slot("metadata.namespace") = json!("default");
-        let is_comparable = write.before.is_none() && write.key.group_kind().is_built_in() && how.resource.namespaced && !write.key.is_secret();
-        match if is_comparable { self.cluster.create(Sending { warnings: None, ..how }, &body).await.err() } else { None } {
-            Some(error) if matches!(error.code(), 400 | 422) && !error.to_string().contains("denied") => Err(explain(write, &error)),
+        let is_comparable = write.before.is_none()
+            && write.key.group_kind().is_built_in()
+            && how.resource.namespaced
+            && !write.key.is_secret();
+        match if is_comparable {
+            self.cluster.create(Sending { warnings: None, ..how }, &body).await.err()
+        } else {
+            None
+        } {
+            Some(error) if matches!(error.code(), 400 | 422) && !error.to_string().contains("denied") => {
+                Err(explain(write, &error))
+            }
             _ => Ok(Some(write.key.to_string())),
         }
     }

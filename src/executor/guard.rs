@@ -29,7 +29,11 @@ pub struct Guard {
 
 impl Guard {
     pub fn check_writable(&self, context: &str) -> Result<(), String> {
-        if self.read_only { Err(format!("{context} is read-only here, by --read-only or the settings")) } else { Ok(()) }
+        if self.read_only {
+            Err(format!("{context} is read-only here, by --read-only or the settings"))
+        } else {
+            Ok(())
+        }
     }
 
     /// Getting out of a rollout must stay quick, and keep touches no cluster.
@@ -53,7 +57,8 @@ impl Guard {
                 if protection.is_some_and(|word| !names.contains(word) && !names.contains(&plan.context)) {
                     return Err(format!("{0} is protected; add --confirm {0}", plan.context));
                 }
-                if let Some(key) = plan.precious().into_iter().find(|key| !names.iter().any(|name| name == key.name())) {
+                if let Some(key) = plan.precious().into_iter().find(|key| !names.iter().any(|name| name == key.name()))
+                {
                     return Err(format!("deleting {key} destroys what it holds; add --confirm {}", key.name()));
                 }
             }

@@ -33,11 +33,14 @@ fn stamp() -> Value {
 /// The holder, if the lease has one and has not lapsed.
 pub fn holder(lease: &Value) -> Option<&str> {
     let lapses = lease.time("spec.renewTime").map(|renewed| after(renewed, lease.int("spec.leaseDurationSeconds")));
-    Some(lease.text("spec.holderIdentity")).filter(|name| !name.is_empty() && lapses.is_some_and(|time| time > Timestamp::now()))
+    Some(lease.text("spec.holderIdentity"))
+        .filter(|name| !name.is_empty() && lapses.is_some_and(|time| time > Timestamp::now()))
 }
 
 pub fn held_by(holder: &str) -> Halt {
-    Halt::Barred(format!("{holder} holds the lock on this application; try again when that is done, or in {SECONDS} s if it has crashed"))
+    Halt::Barred(format!(
+        "{holder} holds the lock on this application; try again when that is done, or in {SECONDS} s if it has crashed"
+    ))
 }
 
 impl Lease {
@@ -55,9 +58,14 @@ impl Lease {
         let mut lease = found.clone().unwrap_or_else(|| json!({"apiVersion": resource.api_version, "kind": "Lease", "metadata": {"name": name, "namespace": namespace}}));
         lease["spec"] = json!({"holderIdentity": who, "leaseDurationSeconds": SECONDS, "acquireTime": stamp(), "renewTime": stamp()});
         let (how, renewed) = (Sending::new(&resource, "kdrift"), Instant::now());
-        let taken = if found.is_some() { cluster.replace(how, &lease).await } else { cluster.create(how, &lease).await };
+        let taken =
+            if found.is_some() { cluster.replace(how, &lease).await } else { cluster.create(how, &lease).await };
         let held = Arc::new(Mutex::new(Held { lease: taken.map_err(barred)?.value(), renewed }));
-        Ok(Self { cluster: cluster.clone(), renewal: tokio::spawn(keep_renewing(cluster.clone(), Arc::downgrade(&held))), held })
+        Ok(Self {
+            cluster: cluster.clone(),
+            renewal: tokio::spawn(keep_renewing(cluster.clone(), Arc::downgrade(&held))),
+            held,
+        })
     }
 
     /// False once it may have lapsed, after which nothing more may be written.
@@ -69,7 +77,11 @@ impl Lease {
         let mut lease = self.held.lock().await.lease.clone();
         self.renewal.abort();
         lease["spec"] = json!({});
-        let freed = tokio::time::timeout(Duration::from_secs(3), self.cluster.replace(Sending::new(&resource(), "kdrift"), &lease)).await;
+        let freed = tokio::time::timeout(
+            Duration::from_secs(3),
+            self.cluster.replace(Sending::new(&resource(), "kdrift"), &lease),
+        )
+        .await;
         if !matches!(freed, Ok(Ok(_))) {
             log::warn!("the lock could not be released, and will lapse");
         }
@@ -83,7 +95,8 @@ async fn keep_renewing(cluster: Cluster, held: std::sync::Weak<Mutex<Held>>) {
         let (mut held, asked) = (held.lock().await, Instant::now());
         *held.lease.slot("spec.renewTime") = stamp();
         // The resource version in it makes this fail if someone else has taken the lease.
-        let renewal = tokio::time::timeout(RENEW_EVERY, cluster.replace(Sending::new(&resource(), "kdrift"), &held.lease)).await;
+        let renewal =
+            tokio::time::timeout(RENEW_EVERY, cluster.replace(Sending::new(&resource(), "kdrift"), &held.lease)).await;
         if let Ok(Ok(lease)) = renewal {
             *held = Held { lease: lease.value(), renewed: asked };
         }

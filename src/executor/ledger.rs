@@ -16,7 +16,9 @@ fn secrets() -> Resource {
 
 pub(super) fn cannot_record(error: &ApiError) -> Halt {
     match error.code() {
-        403 => Halt::Barred(format!("cannot store kdrift's state: {error}; ask for those rights, or add --no-record to act with no lock and no undo")),
+        403 => Halt::Barred(format!(
+            "cannot store kdrift's state: {error}; ask for those rights, or add --no-record to act with no lock and no undo"
+        )),
         0 => Halt::from_api("", error),
         _ => Halt::Barred(format!("cannot store kdrift's state: {error}")),
     }
@@ -33,7 +35,10 @@ pub async fn read_bundle(cluster: &Cluster, stored: &StoredState, id: &str) -> R
     for (namespace, count) in stored.state.bundles.get(id).ok_or_else(|| failed("they are gone".to_owned()))? {
         for key in (0..*count).map(|number| bundle::piece_key(&stored.state.identity, id, namespace, number)) {
             let piece = cluster.get(&secrets(), &key).await.map_err(|error| failed(error.to_string()))?;
-            pieces.entry(namespace.clone()).or_default().push(piece.ok_or_else(|| failed(format!("{} is gone", key.long())))?.value());
+            pieces
+                .entry(namespace.clone())
+                .or_default()
+                .push(piece.ok_or_else(|| failed(format!("{} is gone", key.long())))?.value());
         }
     }
     bundle::from_secrets(&stored.home, &pieces).map_err(failed)
@@ -53,7 +58,8 @@ impl<'a> Book<'a> {
     pub async fn open(cluster: &'a Cluster, found: &StoredState) -> Result<Self, Halt> {
         let key = Key::core("ConfigMap", &found.home, &state::name(&found.state.identity));
         let current = cluster.get(&config_maps(), &key).await.map_err(|error| cannot_record(&error))?;
-        if current.map(|current| current.value().text("metadata.resourceVersion").to_owned()) != found.resource_version {
+        if current.map(|current| current.value().text("metadata.resourceVersion").to_owned()) != found.resource_version
+        {
             return Err(Halt::Outdated("kdrift's record of this application".to_owned()));
         }
         Ok(Self { cluster, stored: found.clone(), postponed: Vec::new(), waiting: None })
@@ -61,7 +67,10 @@ impl<'a> Book<'a> {
 
     pub async fn store(&mut self, id: &str, content: &Bundle) -> Result<(), Halt> {
         let pieces = bundle::to_secrets(&self.stored.state.identity, &self.stored.home, id, content);
-        self.stored.state.bundles.insert(id.to_owned(), pieces.iter().map(|(namespace, all)| (namespace.clone(), all.len())).collect());
+        self.stored
+            .state
+            .bundles
+            .insert(id.to_owned(), pieces.iter().map(|(namespace, all)| (namespace.clone(), all.len())).collect());
         self.postponed.extend(pieces.into_values().flatten());
         self.store_postponed().await
     }
@@ -82,39 +91,66 @@ impl<'a> Book<'a> {
         for entry in &mut state.inventory {
             entry.uid = written.get(&entry.key).map(|object| object.uid().to_owned()).or(entry.uid.take());
         }
-        if let Some(rollout) = state.rollout.as_mut().filter(|rollout| rollout.waiting_since == Some(Rollout::WHEN_REACHED)) {
-            self.waiting = self.waiting.filter(|(position, _)| *position == rollout.position).or(Some((rollout.position, now())));
+        if let Some(rollout) =
+            state.rollout.as_mut().filter(|rollout| rollout.waiting_since == Some(Rollout::WHEN_REACHED))
+        {
+            self.waiting =
+                self.waiting.filter(|(position, _)| *position == rollout.position).or(Some((rollout.position, now())));
             rollout.waiting_since = self.waiting.map(|(_, since)| since);
         }
         let new = StoredState { state, ..self.stored.clone() };
         let (object, resource) = (state::to_config_map(&new), config_maps());
         let how = Sending::new(&resource, "kdrift");
-        let saved = if new.resource_version.is_some() { self.cluster.replace(how, &object).await } else { self.cluster.create(how, &object).await };
+        let saved = if new.resource_version.is_some() {
+            self.cluster.replace(how, &object).await
+        } else {
+            self.cluster.create(how, &object).await
+        };
         let version = saved.map_err(|error| cannot_record(&error))?.value().text("metadata.resourceVersion").to_owned();
         self.stored = StoredState { resource_version: Some(version), ..new };
         Ok(())
     }
 
     /// Notes how the run ended, and deletes the bundles that nothing refers to any more.
-    pub async fn close(&mut self, ledger: &Ledger, written: &HashMap<Key, Object>, has_failed: bool) -> Result<(), Halt> {
+    pub async fn close(
+        &mut self,
+        ledger: &Ledger,
+        written: &HashMap<Key, Object>,
+        has_failed: bool,
+    ) -> Result<(), Halt> {
         let mut state = self.stored.state.clone();
-        if let Some(current) = state.revisions.last_mut().filter(|current| has_failed && current.outcome == Outcome::Unfinished) {
+        if let Some(current) =
+            state.revisions.last_mut().filter(|current| has_failed && current.outcome == Outcome::Unfinished)
+        {
             current.outcome = Outcome::Failed;
         }
         // An undo must know what the server made of each write, to tell whether someone has changed it since.
         let own = |undo: &&mut Undo| ledger.bundles.iter().any(|(id, _)| *id == undo.bundle);
         if let Some(undo) = state.undo.as_mut().filter(own) {
-            let mut content = ledger.bundles.iter().find(|(id, _)| *id == undo.bundle).map(|(_, content)| content.clone()).unwrap_or_default();
+            let mut content = ledger
+                .bundles
+                .iter()
+                .find(|(id, _)| *id == undo.bundle)
+                .map(|(_, content)| content.clone())
+                .unwrap_or_default();
             for replaced in content.replaced.iter_mut().filter(|replaced| replaced.after.is_some()) {
-                replaced.after = written.get(&replaced.key).map(|object| without_bookkeeping(object.value())).or(replaced.after.take());
+                replaced.after = written
+                    .get(&replaced.key)
+                    .map(|object| without_bookkeeping(object.value()))
+                    .or(replaced.after.take());
             }
             undo.bundle = digest(&undo.bundle, 8);
             self.store(&undo.bundle, &content).await?;
         }
         for piece in std::mem::take(&mut self.postponed) {
-            self.stored.state.bundles.values_mut().for_each(|places| places.retain(|namespace, _| namespace != piece.text("metadata.namespace")));
+            self.stored
+                .state
+                .bundles
+                .values_mut()
+                .for_each(|places| places.retain(|namespace, _| namespace != piece.text("metadata.namespace")));
         }
-        let (used, unused) = std::mem::take(&mut self.stored.state.bundles).into_iter().partition(|(id, _)| state.uses(id));
+        let (used, unused) =
+            std::mem::take(&mut self.stored.state.bundles).into_iter().partition(|(id, _)| state.uses(id));
         self.stored.state.bundles = used;
         if self.stored.resource_version.is_some() {
             self.save(&state, written).await?;
@@ -124,11 +160,18 @@ impl<'a> Book<'a> {
 
     async fn discard(&self, bundles: BTreeMap<BundleId, BTreeMap<String, usize>>) -> Result<(), Halt> {
         let resource = secrets();
-        for (id, namespace, count) in bundles.iter().flat_map(|(id, places)| places.iter().map(move |(namespace, count)| (id, namespace, count))).collect::<Vec<_>>() {
+        for (id, namespace, count) in bundles
+            .iter()
+            .flat_map(|(id, places)| places.iter().map(move |(namespace, count)| (id, namespace, count)))
+            .collect::<Vec<_>>()
+        {
             for key in (0..*count).map(|number| bundle::piece_key(&self.stored.state.identity, id, namespace, number)) {
                 let found = self.cluster.get(&resource, &key).await.map_err(|error| cannot_record(&error))?;
                 if let Some(piece) = found.filter(|piece| piece.value().text("type") == bundle::SECRET_TYPE) {
-                    self.cluster.delete(Sending::new(&resource, "kdrift"), &key, piece.uid(), None).await.map_err(|error| cannot_record(&error))?;
+                    self.cluster
+                        .delete(Sending::new(&resource, "kdrift"), &key, piece.uid(), None)
+                        .await
+                        .map_err(|error| cannot_record(&error))?;
                 }
             }
         }

@@ -28,7 +28,18 @@ struct Run<'a> {
 impl Executor {
     pub async fn run(&self, Approved(plan): &Approved, interrupt: &Interrupt, progress: Reporter<'_>) -> Report {
         let (written, finished, warnings) = Default::default();
-        let mut run = Run { executor: self, plan, interrupt, progress, lease: None, book: None, written, finished, sending: None, warnings };
+        let mut run = Run {
+            executor: self,
+            plan,
+            interrupt,
+            progress,
+            lease: None,
+            book: None,
+            written,
+            finished,
+            sending: None,
+            warnings,
+        };
         let halt = run.steps().await.err();
         let is_reachable = !matches!(halt, Some(Halt::Lost(_)));
         let records = is_reachable && plan.steps.iter().any(|step| matches!(step, Step::Save(_)));
@@ -41,7 +52,14 @@ impl Executor {
             lease.release().await;
         }
         let unknown = run.sending.filter(|_| !is_reachable);
-        let effects = |is_chosen: &dyn Fn(usize) -> bool| plan.steps.iter().enumerate().filter(|(at, _)| is_chosen(*at)).filter_map(|(_, step)| step.effect()).collect::<Vec<_>>();
+        let effects = |is_chosen: &dyn Fn(usize) -> bool| {
+            plan.steps
+                .iter()
+                .enumerate()
+                .filter(|(at, _)| is_chosen(*at))
+                .filter_map(|(_, step)| step.effect())
+                .collect::<Vec<_>>()
+        };
         let done = effects(&|at| run.finished.contains(&at));
         Report {
             unknown: effects(&|at| Some(at) == unknown),
@@ -57,14 +75,21 @@ impl Executor {
     /// Fails if any object is no longer as the plan saw it.
     async fn verify(&self, plan: &Plan) -> Result<(), Halt> {
         let mut seen = HashSet::new();
-        let first: Vec<_> = plan.writes().filter(|write| seen.insert(&write.key)).map(|write| self.verify_one(write)).collect();
+        let first: Vec<_> =
+            plan.writes().filter(|write| seen.insert(&write.key)).map(|write| self.verify_one(write)).collect();
         futures::stream::iter(first).buffered(8).try_collect().await
     }
 
     async fn verify_one(&self, write: &Write) -> Result<(), Halt> {
-        let Ok(resource) = self.catalog.find(write.key.group_kind(), write.body.text("apiVersion")) else { return Ok(()) };
+        let Ok(resource) = self.catalog.find(write.key.group_kind(), write.body.text("apiVersion")) else {
+            return Ok(());
+        };
         let current = self.current(resource, &write.key).await?;
-        if is_outdated(write, write.before.as_ref(), current.as_ref()) { Err(Halt::Outdated(write.key.long())) } else { Ok(()) }
+        if is_outdated(write, write.before.as_ref(), current.as_ref()) {
+            Err(Halt::Outdated(write.key.long()))
+        } else {
+            Ok(())
+        }
     }
 }
 
@@ -79,7 +104,9 @@ impl Run<'_> {
                 self.step(at).await?;
             }
             let who = format!("{} ({}, process {})", plan.user, plan.action, std::process::id());
-            self.lease = Some(Lease::take(cluster, &found.home, &crate::record::state::name(&found.state.identity), &who).await?);
+            self.lease = Some(
+                Lease::take(cluster, &found.home, &crate::record::state::name(&found.state.identity), &who).await?,
+            );
             let book = self.book.insert(Book::open(cluster, found).await?);
             for (id, bundle) in bundles {
                 book.store(id, bundle).await?;
@@ -130,18 +157,24 @@ impl Run<'_> {
                 self.written.insert(write.key.clone(), object);
                 self.warn(warnings.into_inner().unwrap_or_default());
             }
-            Step::Delete(object) => executor.delete(object, self.written.get(object.key()).unwrap_or(object).uid()).await?,
+            Step::Delete(object) => {
+                executor.delete(object, self.written.get(object.key()).unwrap_or(object).uid()).await?
+            }
             Step::Await { objects, timeout_seconds } => {
-                let warnings = self.unless_interrupted(executor.await_health(objects, Duration::from_secs(*timeout_seconds), progress)).await?;
+                let warnings = self
+                    .unless_interrupted(executor.await_health(objects, Duration::from_secs(*timeout_seconds), progress))
+                    .await?;
                 self.warn(warnings);
             }
             Step::RequireReady(workloads) => executor.require_ready(workloads).await?,
             Step::Pause { seconds } => {
                 progress(Progress::Waiting(format!("for {}", brief_duration(*seconds as i64))));
-                self.unless_interrupted(futures::FutureExt::map(tokio::time::sleep(Duration::from_secs(*seconds)), Ok)).await?;
+                self.unless_interrupted(futures::FutureExt::map(tokio::time::sleep(Duration::from_secs(*seconds)), Ok))
+                    .await?;
             }
             Step::Script { script, folder, timeout_seconds } => {
-                self.unless_interrupted(script::run(script, folder, Duration::from_secs(*timeout_seconds), progress)).await?;
+                self.unless_interrupted(script::run(script, folder, Duration::from_secs(*timeout_seconds), progress))
+                    .await?;
             }
             Step::Save(state) => {
                 if let Some(book) = &mut self.book {

@@ -25,10 +25,15 @@ pub async fn run(script: &Script, folder: &Path, timeout: Duration, report: Repo
     command.stdin(Stdio::null()).stdout(Stdio::piped()).process_group(0);
     let child = command.spawn().map_err(|error| failed(format!("cannot be run: {error}")))?;
     let mut group = Group(child.id().and_then(|id| Pid::from_raw(id as i32)));
-    let output = tokio::time::timeout(timeout, child.wait_with_output()).await.map_err(|_| failed(format!("did not end in {} s", timeout.as_secs())))?;
+    let output = tokio::time::timeout(timeout, child.wait_with_output())
+        .await
+        .map_err(|_| failed(format!("did not end in {} s", timeout.as_secs())))?;
     group.0 = None;
     let output = output.map_err(|error| failed(format!("cannot be run: {error}")))?;
     let printed = String::from_utf8_lossy(&output.stdout);
-    printed.lines().skip(printed.lines().count().saturating_sub(20)).for_each(|line| report(Progress::Done(format!("script: {line}"))));
+    printed
+        .lines()
+        .skip(printed.lines().count().saturating_sub(20))
+        .for_each(|line| report(Progress::Done(format!("script: {line}"))));
     if output.status.success() { Ok(()) } else { Err(failed(format!("ended with {}", output.status))) }
 }

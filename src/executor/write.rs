@@ -9,25 +9,41 @@ use std::time::Duration;
 /// Controllers write status all the time, and each such write fails a precondition.
 const ATTEMPTS: u32 = 10;
 
+fn is_bare(object: &Value) -> bool {
+    object.entries("metadata").count() == 1
+}
+
 /// Whether `current` differs from `expected` in anything that the write was decided on or would overwrite.
 pub fn is_outdated(write: &Write, expected: Option<&Object>, current: Option<&Object>) -> bool {
     let (expected, current) = match (expected, current) {
         (Some(expected), Some(current)) if expected.uid() == current.uid() => (expected, current),
+        // Plans that are confirmed together may each make the namespace that they share.
+        (None, Some(current))
+            if current.key().is("", "Namespace") && (is_bare(&write.body) || current.labels().count() == 1) =>
+        {
+            return false;
+        }
         (expected, current) => return expected.is_some() || current.is_some(),
     };
-    let [expected, current, planned] = [expected.value(), current.value(), write.after.clone()].map(without_bookkeeping);
+    let [expected, current, planned] =
+        [expected.value(), current.value(), write.after.clone()].map(without_bookkeeping);
     let changing = differences(&expected, &planned);
-    let is_counter = |path: &Path| path.name_from_end(0).ends_with("/revision") || path.name_from_end(0).ends_with("template.generation");
+    let is_counter = |path: &Path| {
+        path.name_from_end(0).ends_with("/revision") || path.name_from_end(0).ends_with("template.generation")
+    };
     // An autoscaler's replicas are left out of an apply, and a replace is laid over the current object.
     let is_overwritten = |path: &Path| write.mode != Mode::Replace && path.get(&write.body).is_some();
-    let matters = |path: &Path| !is_counter(path) && (is_overwritten(path) || changing.iter().any(|other| other.overlaps(path)));
+    let matters =
+        |path: &Path| !is_counter(path) && (is_overwritten(path) || changing.iter().any(|other| other.overlaps(path)));
     differences(&expected, &current).iter().any(matters)
 }
 
 /// The object as it should be, from the one that is there now.
 pub fn rebased(write: &Write, current: &Object) -> Value {
     let mut object = current.value();
-    let [now, before, after] = [object.clone(), write.before.as_ref().map(Object::value).unwrap_or_default(), write.after.clone()].map(without_bookkeeping);
+    let [now, before, after] =
+        [object.clone(), write.before.as_ref().map(Object::value).unwrap_or_default(), write.after.clone()]
+            .map(without_bookkeeping);
     for path in differences(&before, &after) {
         // Where nobody else has touched a list, take it whole, in its order.
         let list = path.0.iter().position(|segment| !matches!(segment, Segment::Field(_))).map(|at| path.prefix(at));
@@ -41,11 +57,18 @@ pub fn explain(write: &Write, error: &ApiError) -> Halt {
     let key = &write.key;
     match Halt::from_api(&key.long(), error) {
         Halt::Failed(message) => {
-            let message = [Some(write.body.clone()), write.before.as_ref().map(Object::value)].iter().flatten().fold(message, |text, object| secret::scrub(&text, object));
+            let message = [Some(write.body.clone()), write.before.as_ref().map(Object::value)]
+                .iter()
+                .flatten()
+                .fold(message, |text, object| secret::scrub(&text, object));
             // The server quotes the whole of an immutable value, which may be a page of JSON.
             let message = message.lines().next().map(|line| text::shorten(line, 600)).unwrap_or_default();
-            let is_immutable = ["immutable", "cannot change", "may not change", "are forbidden"].iter().any(|words| message.contains(words));
-            let advice = format!("\nThat cannot be changed in place. To delete the object and make it anew, add --recreate {key}");
+            let is_immutable = ["immutable", "cannot change", "may not change", "are forbidden"]
+                .iter()
+                .any(|words| message.contains(words));
+            let advice = format!(
+                "\nThat cannot be changed in place. To delete the object and make it anew, add --recreate {key}"
+            );
             Halt::Failed(if is_immutable && write.verb() == "update" { message + &advice } else { message })
         }
         other => other,
@@ -70,7 +93,12 @@ impl Executor {
         self.cluster.get(resource, key).await.map_err(|error| Halt::from_api(&key.long(), &error))
     }
 
-    pub(super) async fn write(&self, write: &Write, expected: Option<&Object>, warnings: &Mutex<Vec<String>>) -> Result<Object, Halt> {
+    pub(super) async fn write(
+        &self,
+        write: &Write,
+        expected: Option<&Object>,
+        warnings: &Mutex<Vec<String>>,
+    ) -> Result<Object, Halt> {
         let resource = self.resource(&write.key, write.body.text("apiVersion")).await?;
         let how = Sending { warnings: Some(warnings), ..Sending::new(&resource, &write.manager) };
         for _ in 0..ATTEMPTS {
@@ -79,6 +107,7 @@ impl Executor {
                 return Err(Halt::Outdated(write.key.long()));
             }
             let sent = match (write.mode, current) {
+                (_, Some(current)) if expected.is_none() && is_bare(&write.body) => Ok(current),
                 (Mode::Replace, None) => self.cluster.create(how, &write.body).await,
                 (_, None) => self.cluster.apply(how, &write.body).await,
                 (Mode::Replace, Some(current)) => self.cluster.replace(how, &rebased(write, &current)).await,
@@ -90,18 +119,24 @@ impl Executor {
                 }
             };
             match sent {
-                Err(error) if error.code() == 409 => tokio::time::sleep(Duration::from_millis(fastrand::u64(10..100))).await,
+                Err(error) if error.code() == 409 => {
+                    tokio::time::sleep(Duration::from_millis(fastrand::u64(10..100))).await
+                }
                 sent => return sent.map_err(|error| explain(write, &error)),
             }
         }
-        Err(Halt::Failed(format!("{} keeps changing while it is written; something else is at work on it", write.key.long())))
+        Err(Halt::Failed(format!(
+            "{} keeps changing while it is written; something else is at work on it",
+            write.key.long()
+        )))
     }
 
     /// An apply removes only what its manager alone owns, so what must go is made its own first.
     async fn apply_over(&self, how: Sending<'_>, write: &Write, mut current: Object) -> Result<Object, ApiError> {
         let version = |object: &Object| object.value().at("metadata.resourceVersion").clone();
         if !write.unwanted.is_empty() {
-            let entries = ownership::claim(current.managed_fields(), &write.unwanted, &write.manager, &how.resource.api_version);
+            let entries =
+                ownership::claim(current.managed_fields(), &write.unwanted, &write.manager, &how.resource.api_version);
             let patch = json!({"metadata": {"resourceVersion": version(&current), "managedFields": entries}});
             current = self.cluster.patch(how, &write.key, "", &patch).await?;
         }
@@ -112,9 +147,11 @@ impl Executor {
 
     pub(super) async fn delete(&self, object: &Object, uid: &str) -> Result<(), Halt> {
         let (key, resource) = (object.key(), self.resource(object.key(), object.api_version()).await?);
-        self.cluster.delete(Sending::new(&resource, "kdrift"), key, uid, None).await.map_err(|error| match error.code() {
-            409 => Halt::Outdated(key.long()),
-            _ => Halt::from_api(&key.long(), &error),
+        self.cluster.delete(Sending::new(&resource, "kdrift"), key, uid, None).await.map_err(|error| {
+            match error.code() {
+                409 => Halt::Outdated(key.long()),
+                _ => Halt::from_api(&key.long(), &error),
+            }
         })
     }
 
@@ -126,7 +163,10 @@ impl Executor {
                 Some(_) => tokio::time::sleep(Duration::from_millis(50 * attempt.min(40))).await,
             }
         }
-        Err(Halt::Failed(format!("{} is deleted but has not gone in two minutes; see its finalizers, then sync again", old.key().long())))
+        Err(Halt::Failed(format!(
+            "{} is deleted but has not gone in two minutes; see its finalizers, then sync again",
+            old.key().long()
+        )))
     }
 
     pub(super) async fn announce(&self, object: &Object, message: &str) -> Result<(), ApiError> {

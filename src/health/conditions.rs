@@ -21,7 +21,8 @@ pub fn with_reason<'a>(object: &'a Value, reason: &str) -> Option<&'a Value> {
 
 /// On one line: its message, else its reason, else its type and status.
 pub fn reason(condition: &Value) -> String {
-    let said = ["message", "reason"].into_iter().map(|field| condition.text(field).trim()).find(|text| !text.is_empty());
+    let said =
+        ["message", "reason"].into_iter().map(|field| condition.text(field).trim()).find(|text| !text.is_empty());
     match (said, condition.text("status")) {
         (Some(text), _) => text.split_whitespace().collect::<Vec<_>>().join(" "),
         (None, "True") => condition.text("type").to_owned(),

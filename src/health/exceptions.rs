@@ -12,12 +12,15 @@ pub fn rule(subject: &Subject) -> Option<Verdict> {
     let failing = |condition: Option<&Value>| condition.map(|condition| degraded(reason(condition)));
     match (subject.key.group(), subject.key.kind()) {
         ("argoproj.io", "Rollout") => Some(named(object.text("status.phase"), object.text("status.message"))),
-        ("argoproj.io", "Application") => Some(named(object.text("status.health.status"), object.text("status.health.message"))),
+        ("argoproj.io", "Application") => {
+            Some(named(object.text("status.health.status"), object.text("status.health.message")))
+        }
         ("argoproj.io", "Workflow" | "AnalysisRun" | "Experiment") => {
             (object.text("status.phase") == "Running").then(|| progressing("Running"))
         }
         ("argoproj.io", "ApplicationSet") => {
-            failing(holds(object, "ErrorOccurred")).or(holds(object, "ResourcesUpToDate").map(|done| healthy(reason(done))))
+            failing(holds(object, "ErrorOccurred"))
+                .or(holds(object, "ResourcesUpToDate").map(|done| healthy(reason(done))))
         }
         (group, kind) if group.ends_with(".toolkit.fluxcd.io") => flux(object, kind),
         ("cert-manager.io", "Certificate") => {
@@ -32,11 +35,12 @@ pub fn rule(subject: &Subject) -> Option<Verdict> {
         ("clusterstack.x-k8s.io", "ClusterStack") => cluster_stack(object),
         ("keda.sh", _) => failing(holds(object, "Fallback"))
             .or_else(|| Some(generic::rule(subject, &Reading { ignored_conditions: &["Active"], sole_lead: None }))),
-        ("monitoring.coreos.com", "Prometheus" | "Alertmanager") => {
-            with_status(object, "Available", "Degraded").map(|partly| subject.stuck(since(Some(partly)), reason(partly)))
-        }
+        ("monitoring.coreos.com", "Prometheus" | "Alertmanager") => with_status(object, "Available", "Degraded")
+            .map(|partly| subject.stuck(since(Some(partly)), reason(partly))),
         ("postgresql.cnpg.io", "Cluster") => holds(object, "cnpg.io/hibernation").map(|_| suspended("hibernated")),
-        ("snapshot.storage.k8s.io", _) => object.has("status.error").then(|| degraded(reason(object.at("status.error")))),
+        ("snapshot.storage.k8s.io", _) => {
+            object.has("status.error").then(|| degraded(reason(object.at("status.error"))))
+        }
         _ => crossplane(subject),
     }
 }
@@ -55,7 +59,8 @@ fn named(state: &str, message: &str) -> Verdict {
 }
 
 fn flux(object: &Value, kind: &str) -> Option<Verdict> {
-    let is_static = matches!(kind, "Alert" | "Provider") || kind == "HelmRepository" && object.text("spec.type") == "oci";
+    let is_static =
+        matches!(kind, "Alert" | "Provider") || kind == "HelmRepository" && object.text("spec.type") == "oci";
     if is_static && object.items("status.conditions").is_empty() {
         return Some(healthy("needs no status"));
     }
@@ -78,17 +83,24 @@ fn cluster_api(subject: &Subject) -> Option<Verdict> {
     let usual = generic::rule(subject, &Reading { ignored_conditions: &[], sole_lead: Some(lead) });
     let is_born = match kind {
         "Machine" => object.has("status.nodeRef"),
-        "Cluster" => holds(object, "ControlPlaneInitialized").is_some() || object.flag("status.initialization.controlPlaneInitialized"),
+        "Cluster" => {
+            holds(object, "ControlPlaneInitialized").is_some()
+                || object.flag("status.initialization.controlPlaneInitialized")
+        }
         _ => true,
     };
-    let has_bad_reason = |condition: &Value| condition.text("status") == "False" && generic::is_bad(condition.text("reason"));
+    let has_bad_reason =
+        |condition: &Value| condition.text("status") == "False" && generic::is_bad(condition.text("reason"));
     let has_failed = object.has("status.failureMessage")
         || generic::is_bad(object.text("status.phase"))
         || object.items("status.conditions").iter().any(has_bad_reason);
-    let at_work = ["RollingOut", "ScalingUp", "ScalingDown", "Remediating"].into_iter().find_map(|kind| holds(object, kind));
+    let at_work =
+        ["RollingOut", "ScalingUp", "ScalingDown", "Remediating"].into_iter().find_map(|kind| holds(object, kind));
     Some(match at_work {
         _ if has_failed || usual.health == Health::Suspended => usual,
-        _ if !is_born && holds(object, lead).is_none() => progressing(object.condition(lead).map_or("provisioning".to_owned(), reason)),
+        _ if !is_born && holds(object, lead).is_none() => {
+            progressing(object.condition(lead).map_or("provisioning".to_owned(), reason))
+        }
         Some(condition) => progressing(reason(condition)),
         None => usual,
     })
@@ -98,7 +110,8 @@ fn cluster_stack(object: &Value) -> Option<Verdict> {
     let releases = object.items("status.summary");
     let ready = releases.iter().filter(|release| release.flag("ready")).count();
     let said = format!("{ready}/{} releases ready", releases.len());
-    (!releases.is_empty() && object.condition("Ready").is_none()).then(|| if ready > 0 { healthy(said) } else { progressing(said) })
+    (!releases.is_empty() && object.condition("Ready").is_none())
+        .then(|| if ready > 0 { healthy(said) } else { progressing(said) })
 }
 
 fn crossplane(subject: &Subject) -> Option<Verdict> {
@@ -114,6 +127,7 @@ fn crossplane(subject: &Subject) -> Option<Verdict> {
             Some((kind, _)) => subject.stuck(since(object.condition(kind)), format!("not {} yet", kind.to_lowercase())),
         });
     }
-    let is_crossplane = group.ends_with("crossplane.io") || group.ends_with("upbound.io") || object.has("spec.compositionRef");
+    let is_crossplane =
+        group.ends_with("crossplane.io") || group.ends_with("upbound.io") || object.has("spec.compositionRef");
     fails(object, "Synced").filter(|_| is_crossplane).map(|condition| degraded(reason(condition)))
 }

@@ -35,19 +35,28 @@ impl Expressions {
                 (Health::Progressing, &rule.progressing),
                 (Health::Healthy, &rule.healthy),
             ];
-            let tests = tests.into_iter().filter_map(|(health, text)| Some((health, compile(text.as_ref()?)))).collect();
-            Arc::new(Rule { group: rule.group.clone(), kind: rule.kind.clone(), tests, message: rule.message.as_ref().map(compile) })
+            let tests =
+                tests.into_iter().filter_map(|(health, text)| Some((health, compile(text.as_ref()?)))).collect();
+            Arc::new(Rule {
+                group: rule.group.clone(),
+                kind: rule.kind.clone(),
+                tests,
+                message: rule.message.as_ref().map(compile),
+            })
         });
         Self(compiled.collect())
     }
 
     /// `None` if there is no rule for the kind, or it has nothing to say of this object.
     pub(super) fn evaluate(&self, key: &Key, object: &Value) -> Option<Verdict> {
-        let applies = |rule: &&Arc<Rule>| rule.kind == key.kind() && rule.group.as_ref().is_none_or(|group| group == key.group());
+        let applies =
+            |rule: &&Arc<Rule>| rule.kind == key.kind() && rule.group.as_ref().is_none_or(|group| group == key.group());
         let rule = self.0.iter().find(applies)?;
         let mut context = Context::with_env(ENVIRONMENT.clone());
         context.add_variable_from_value("self", convert(object));
-        let run = |compiled: &Compiled| compiled.as_ref().map_err(String::clone)?.execute(&context).map_err(|error| one_line(&error));
+        let run = |compiled: &Compiled| {
+            compiled.as_ref().map_err(String::clone)?.execute(&context).map_err(|error| one_line(&error))
+        };
         let broken = |error: String| Some(unknown(format!("its health rule fails: {error}")));
         let mut found = None;
         for (health, test) in &rule.tests {
@@ -60,7 +69,8 @@ impl Expressions {
             break;
         }
         // A rule that says what healthy is has the last word: short of that, the object is on its way.
-        let health = found.or(rule.tests.iter().any(|(health, _)| *health == Health::Healthy).then_some(Health::Progressing))?;
+        let health =
+            found.or(rule.tests.iter().any(|(health, _)| *health == Health::Healthy).then_some(Health::Progressing))?;
         match rule.message.as_ref().map(run) {
             None => Some(Verdict::new(health, "by the rule in kdrift.yaml")),
             Some(Ok(cel::Value::String(message))) => Some(Verdict::new(health, message.as_str())),
@@ -79,9 +89,13 @@ fn convert(value: &Value) -> cel::Value {
     match value {
         Value::Null => cel::Value::Null,
         Value::Bool(flag) => (*flag).into(),
-        Value::Number(number) => number.as_i64().map_or(cel::Value::Float(number.as_f64().unwrap_or_default()), cel::Value::Int),
+        Value::Number(number) => {
+            number.as_i64().map_or(cel::Value::Float(number.as_f64().unwrap_or_default()), cel::Value::Int)
+        }
         Value::String(text) => text.clone().into(),
         Value::Array(items) => items.iter().map(convert).collect::<Vec<_>>().into(),
-        Value::Object(map) => map.iter().map(|(name, value)| (name.clone(), convert(value))).collect::<HashMap<_, _>>().into(),
+        Value::Object(map) => {
+            map.iter().map(|(name, value)| (name.clone(), convert(value))).collect::<HashMap<_, _>>().into()
+        }
     }
 }

@@ -52,8 +52,11 @@ pub fn rule(subject: &Subject, reading: &Reading) -> Verdict {
     let conditions: Vec<_> = all.iter().enumerate().filter(counts).map(|(_, condition)| condition).collect();
     let phases = ["phase", "state", "status", "health"].map(|field| status.text(field));
     let phase = phases.into_iter().filter(|text| !text.is_empty()).collect::<Vec<_>>().join(", ");
-    let holding = |kinds: &[&str]| conditions.iter().copied().find(|c| kinds.contains(&c.text("type")) && c.text("status") == "True");
-    let is_positive = |c: &Value| says(c.text("type"), GOOD) && !says(c.text("type"), BAD) && !says(c.text("type"), NEGATION);
+    let holding = |kinds: &[&str]| {
+        conditions.iter().copied().find(|c| kinds.contains(&c.text("type")) && c.text("status") == "True")
+    };
+    let is_positive =
+        |c: &Value| says(c.text("type"), GOOD) && !says(c.text("type"), BAD) && !says(c.text("type"), NEGATION);
     let usual = reading.sole_lead.map_or(vec!["Ready", "Available", "Healthy"], |lead| vec![lead]);
     let mut leads: Vec<_> = conditions.iter().copied().filter(|c| usual.contains(&c.text("type"))).collect();
     if leads.is_empty() && reading.sole_lead.is_none() {

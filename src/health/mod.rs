@@ -37,7 +37,13 @@ struct Subject<'a> {
     now: Timestamp,
 }
 
-pub fn assess(object: &Object, children: &[Child], neighbours: &dyn Neighbours, rules: &Expressions, now: Timestamp) -> Verdict {
+pub fn assess(
+    object: &Object,
+    children: &[Child],
+    neighbours: &dyn Neighbours,
+    rules: &Expressions,
+    now: Timestamp,
+) -> Verdict {
     let value = object.value();
     let subject = Subject { key: object.key(), value: &value, children, neighbours, now };
     let is_leaving = value.has("metadata.deletionTimestamp");
@@ -73,12 +79,18 @@ impl Subject<'_> {
         let finalizers: Vec<_> = self.value.items("metadata.finalizers").iter().map(plain).collect();
         let held = if finalizers.is_empty() { String::new() } else { format!(", held by {}", finalizers.join(", ")) };
         let patience = if self.key.group().ends_with("cluster.x-k8s.io") { 1200 } else { 300 };
-        Verdict::patient(self.value.time("metadata.deletionTimestamp"), patience, self.now, format!("terminating{held}"))
+        Verdict::patient(
+            self.value.time("metadata.deletionTimestamp"),
+            patience,
+            self.now,
+            format!("terminating{held}"),
+        )
     }
 
     /// Paused, or not yet seen by its controller.
     fn held(&self) -> Option<Verdict> {
-        if let Some(field) = ["paused", "suspend", "suspended"].into_iter().find(|field| self.value["spec"].flag(field)) {
+        if let Some(field) = ["paused", "suspend", "suspended"].into_iter().find(|field| self.value["spec"].flag(field))
+        {
             return Some(suspended(if field == "paused" { "paused" } else { "suspended" }));
         }
         let has_controller = self.key.group() == "apps" && self.key.kind() != "ControllerRevision";
@@ -123,7 +135,8 @@ impl Subject<'_> {
         // A Job retries containers that exit, and fails by itself when it gives up.
         let counts = |child: &&Child| !(self.key.is("batch", "Job") && child.verdict.exited_only);
         let children = || self.children.iter().filter(counts).map(|child| child.verdict);
-        let (inherited, failing) = (children().find_map(|child| child.trouble.clone()), children().map(|c| c.failing).sum::<usize>());
+        let (inherited, failing) =
+            (children().find_map(|child| child.trouble.clone()), children().map(|c| c.failing).sum::<usize>());
         match (verdict.health, &inherited) {
             (Health::Progressing, Some(trouble)) => *verdict = degraded(trouble),
             (Health::Degraded, Some(trouble)) => verdict.reason = format!("{trouble}; {}", verdict.reason),

@@ -25,7 +25,10 @@ pub fn ingress(object: &Value) -> Verdict {
 }
 
 fn is_refusal(condition: &&Value) -> bool {
-    matches!((condition.text("type"), condition.text("status")), ("Accepted" | "ResolvedRefs", "False") | ("Conflicted", "True"))
+    matches!(
+        (condition.text("type"), condition.text("status")),
+        ("Accepted" | "ResolvedRefs", "False") | ("Conflicted", "True")
+    )
 }
 
 pub fn gateway(subject: &Subject) -> Verdict {
@@ -37,7 +40,9 @@ pub fn gateway(subject: &Subject) -> Verdict {
     let needed: &[_] = if subject.key.kind() == "Gateway" { &["Accepted", "Programmed"] } else { &["Accepted"] };
     match needed.iter().find(|kind| holds(object, kind).is_none()) {
         // A new object's placeholder conditions date from 1970.
-        Some(kind) => subject.stuck(since(object.condition(kind)).max(subject.created()), format!("not {}", kind.to_lowercase())),
+        Some(kind) => {
+            subject.stuck(since(object.condition(kind)).max(subject.created()), format!("not {}", kind.to_lowercase()))
+        }
         None => healthy(needed.join(", ").to_lowercase()),
     }
 }

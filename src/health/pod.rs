@@ -20,7 +20,8 @@ fn cannot_run(container: &&Value) -> bool {
 
 /// The current exit, else the last, unless it was clean.
 fn bad_exit(container: &Value) -> Option<&Value> {
-    let exit = [container.at("state.terminated"), container.at("lastState.terminated")].into_iter().find(|end| !end.is_null());
+    let exit =
+        [container.at("state.terminated"), container.at("lastState.terminated")].into_iter().find(|end| !end.is_null());
     exit.filter(|exit| exit.int("exitCode") != 0)
 }
 
@@ -50,7 +51,9 @@ pub fn pod(subject: &Subject) -> Verdict {
     let troubled = troubled_container(pod);
     match pod.text("status.phase") {
         "Succeeded" => return healthy("completed"),
-        "Failed" if pod.has("status.reason") => return degraded(format!("{}: {}", pod.text("status.reason"), reason(&pod["status"]))),
+        "Failed" if pod.has("status.reason") => {
+            return degraded(format!("{}: {}", pod.text("status.reason"), reason(&pod["status"])));
+        }
         "Failed" => return degraded(troubled.map_or("failed".to_owned(), describe)),
         "Unknown" => return unknown("its node does not report"),
         _ => {}

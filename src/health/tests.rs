@@ -33,9 +33,14 @@ fn judge(object: &Object, children: &[Child], known: &Known) -> Verdict {
 
 fn check(known: &Known, table: &str) {
     for line in table.lines().filter(|line| !line.trim().is_empty()) {
-        let [kind, fields, health, words] = line.split('|').map(str::trim).collect::<Vec<_>>()[..] else { panic!("{line}") };
+        let [kind, fields, health, words] = line.split('|').map(str::trim).collect::<Vec<_>>()[..] else {
+            panic!("{line}")
+        };
         let verdict = judge(&object(kind, fields), &[], known);
-        assert!(format!("{:?}", verdict.health).starts_with(health) && verdict.reason.contains(words), "{line}\n{verdict:?}");
+        assert!(
+            format!("{:?}", verdict.health).starts_with(health) && verdict.reason.contains(words),
+            "{line}\n{verdict:?}"
+        );
     }
 }
 
@@ -47,7 +52,9 @@ fn each_kind_has_its_rule() {
 #[test]
 fn causes_are_found_across_objects() {
     let slice = |service: &str, endpoints: &str| {
-        let fields = format!("metadata: {{name: {service}, labels: {{kubernetes.io/service-name: {service}}}}}, endpoints: {endpoints}");
+        let fields = format!(
+            "metadata: {{name: {service}, labels: {{kubernetes.io/service-name: {service}}}}}, endpoints: {endpoints}"
+        );
         object("discovery.k8s.io/v1 EndpointSlice", &fields)
     };
     let objects = vec![
@@ -57,7 +64,10 @@ fn causes_are_found_across_objects() {
         object("v1 Pod", "metadata: {labels: {app: down}}, status: {phase: Failed}"),
         object("v1 Pod", "metadata: {name: b, labels: {app: new}, creationTimestamp: '2026-01-01T00:59:00Z'}"),
         object("apps/v1 Deployment", "spec: {replicas: 0, template: {metadata: {labels: {app: idle}}}}"),
-        object("storage.k8s.io/v1 StorageClass", "metadata: {name: late, namespace: ''}, volumeBindingMode: WaitForFirstConsumer"),
+        object(
+            "storage.k8s.io/v1 StorageClass",
+            "metadata: {name: late, namespace: ''}, volumeBindingMode: WaitForFirstConsumer",
+        ),
     ];
     let mut kinds: Vec<_> = objects.iter().map(|object| object.key().group_kind().clone()).collect();
     kinds.extend(["ConfigMap", "Secret", "ServiceAccount", "PersistentVolume"].map(GroupKind::core));
@@ -78,11 +88,13 @@ fn only_an_owner_on_its_way_takes_the_failure_below_it() {
         ("batch/v1 Job", "", &crashing.replace("CrashLoop", "ImagePull"), Health::Degraded, "ImagePull"),
     ] {
         let pod = object("v1 Pod", pod);
-        let verdict = judge(&object(owner, fields), &[Child { object: &pod, verdict: &judge(&pod, &[], &known) }], &known);
+        let verdict =
+            judge(&object(owner, fields), &[Child { object: &pod, verdict: &judge(&pod, &[], &known) }], &known);
         assert!(verdict.health == health && verdict.reason.contains(words), "{owner} {fields}: {verdict:?}");
     }
     let job = object("batch/v1 Job", "c: [Failed=True/BackoffLimitExceeded]");
-    let verdict = judge(&object("batch/v1 CronJob", ""), &[Child { object: &job, verdict: &judge(&job, &[], &known) }], &known);
+    let verdict =
+        judge(&object("batch/v1 CronJob", ""), &[Child { object: &job, verdict: &judge(&job, &[], &known) }], &known);
     assert_eq!(verdict.health, Health::Degraded);
 }
 

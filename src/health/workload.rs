@@ -13,10 +13,13 @@ pub fn deployment(object: &Value) -> Verdict {
     if let Some(condition) = holds(object, "ReplicaFailure").or(with_reason(object, "ProgressDeadlineExceeded")) {
         return degraded(reason(condition));
     }
-    let [total, updated, available] = ["replicas", "updatedReplicas", "availableReplicas"].map(|f| object["status"].int(f));
+    let [total, updated, available] =
+        ["replicas", "updatedReplicas", "availableReplicas"].map(|f| object["status"].int(f));
     match () {
         _ if updated < object.replicas() => progressing(format!("{updated}/{} updated", object.replicas())),
-        _ if total > updated => progressing(format!("{} still to end", text::count((total - updated) as usize, "old pod"))),
+        _ if total > updated => {
+            progressing(format!("{} still to end", text::count((total - updated) as usize, "old pod")))
+        }
         _ if available < updated || total > object.replicas() => progressing(availability(object)),
         _ => healthy(availability(object)),
     }
@@ -68,7 +71,9 @@ pub fn job(object: &Value) -> Verdict {
     match (holds(object, "Failed").or(holds(object, "FailureTarget")), holds(object, "Complete")) {
         (Some(condition), _) => degraded(reason(condition)),
         (None, Some(_)) => healthy("complete"),
-        (None, None) => progressing(format!("{} running, {} done", object.int("status.active"), object.int("status.succeeded"))),
+        (None, None) => {
+            progressing(format!("{} running, {} done", object.int("status.active"), object.int("status.succeeded")))
+        }
     }
 }
 
@@ -90,7 +95,9 @@ pub fn cron_job(subject: &Subject) -> Verdict {
 pub fn autoscaler(subject: &Subject) -> Verdict {
     // autoscaling/v1 keeps its conditions in an annotation.
     let annotated = subject.value.annotation("autoscaling.alpha.kubernetes.io/conditions");
-    let converted = annotated.and_then(|text| serde_json::from_str::<Value>(text).ok()).map(|all| json!({"status": {"conditions": all}}));
+    let converted = annotated
+        .and_then(|text| serde_json::from_str::<Value>(text).ok())
+        .map(|all| json!({"status": {"conditions": all}}));
     let object = converted.as_ref().unwrap_or(subject.value);
     if let Some(condition) = with_reason(object, "ScalingDisabled") {
         return suspended(reason(condition));
@@ -113,13 +120,17 @@ pub fn budget(subject: &Subject) -> Verdict {
     let (current, desired) = (object.int("status.currentHealthy"), object.int("status.desiredHealthy"));
     match with_reason(object, "SyncFailed") {
         Some(condition) => degraded(reason(condition)),
-        None if !object.has("status.observedGeneration") && object.has("metadata.generation") => progressing("not evaluated yet"),
+        None if !object.has("status.observedGeneration") && object.has("metadata.generation") => {
+            progressing("not evaluated yet")
+        }
         None if object.int("status.expectedPods") == 0 => healthy("selects no pods"),
         None if current < desired => {
             subject.stuck(since(object.condition("DisruptionAllowed")), format!("{current} healthy, needs {desired}"))
         }
         None if object.int("status.disruptionsAllowed") == 0 => healthy("blocks drains"),
-        None => healthy(format!("allows {}", text::count(object.int("status.disruptionsAllowed") as usize, "disruption"))),
+        None => {
+            healthy(format!("allows {}", text::count(object.int("status.disruptionsAllowed") as usize, "disruption")))
+        }
     }
 }
 
@@ -131,5 +142,7 @@ pub fn revision_of(replica_set: &Value) -> Option<u32> {
 /// Of a Deployment's ReplicaSets, the newest before the current one that has pods available to vouch for it.
 pub fn last_good_replica_set(all: &[Value]) -> Option<&Value> {
     let current = all.iter().filter_map(revision_of).max();
-    all.iter().filter(|one| revision_of(one) < current && one.int("status.availableReplicas") > 0).max_by_key(|one| revision_of(one))
+    all.iter()
+        .filter(|one| revision_of(one) < current && one.int("status.availableReplicas") > 0)
+        .max_by_key(|one| revision_of(one))
 }

@@ -65,7 +65,8 @@ impl Cluster {
         // Another program may have renewed a token in the file, but may not point us at another server.
         let reloaded = Target::load(&self.target().access, Some(&self.target().context)).await.ok();
         let target = reloaded.filter(|new| new.config.cluster_url == self.target().config.cluster_url);
-        let (config, expiry) = login::with_credentials(target.unwrap_or_else(|| self.target().clone()).config, has_terminal).await?;
+        let (config, expiry) =
+            login::with_credentials(target.unwrap_or_else(|| self.target().clone()).config, has_terminal).await?;
         Ok(Session { client: build(&config)?, config, expiry })
     }
 
@@ -100,7 +101,9 @@ impl Cluster {
         let ask = |path| async move { self.open(Call::get(path, JSON), Duration::from_secs(8)).await };
         match ask(if ready { "/readyz" } else { "/version" }).await {
             Err(ApiError::Refused { code: 403 | 404, .. }) => Ok(()),
-            Err(ApiError::Refused { code: 500, .. }) if ready => Err(ApiError::Lost("the server is not ready".to_owned())),
+            Err(ApiError::Refused { code: 500, .. }) if ready => {
+                Err(ApiError::Lost("the server is not ready".to_owned()))
+            }
             Err(error) => Err(error),
             Ok(response) => self.collect(response).await.map(drop),
         }
@@ -119,7 +122,8 @@ impl Cluster {
             let request = request.header("accept", call.accept).header("content-type", call.content_type);
             let request = request.body(Body::from(call.body.clone())).map_err(|error| ApiError::lost(&error))?;
             let client = self.client().await?;
-            let response = within(patience, client.send(request)).await.and_then(|sent| sent.map_err(ApiError::from_kube));
+            let response =
+                within(patience, client.send(request)).await.and_then(|sent| sent.map_err(ApiError::from_kube));
             let response = response.inspect_err(|error| log::warn!("{} {}: {error}", call.method, call.path))?;
             let code = response.status().as_u16();
             log::debug!("{} {} {code}", call.method, call.path);
@@ -157,7 +161,8 @@ impl Cluster {
 }
 
 fn build(config: &kube::Config) -> Result<kube::Client, ApiError> {
-    kube::Client::try_from(config.clone()).map_err(|error| ApiError::Login(format!("cannot use the credentials: {error}")))
+    kube::Client::try_from(config.clone())
+        .map_err(|error| ApiError::Login(format!("cannot use the credentials: {error}")))
 }
 
 pub(super) fn parse(bytes: &[u8]) -> Result<Value, ApiError> {

@@ -35,16 +35,21 @@ impl Cluster {
             }
         }
         // Servers before 1.27 must be asked group by group.
-        let versions = named.items("groups").iter().flat_map(|group| group.items("versions")).map(|one| one.text("groupVersion"));
+        let versions =
+            named.items("groups").iter().flat_map(|group| group.items("versions")).map(|one| one.text("groupVersion"));
         let versions: Vec<_> = core.items("versions").iter().map(|one| one.text("")).chain(versions).collect();
-        let paths: Vec<_> = versions.iter().map(|one| format!("/{}/{one}", if one.contains('/') { "apis" } else { "api" })).collect();
+        let paths: Vec<_> =
+            versions.iter().map(|one| format!("/{}/{one}", if one.contains('/') { "apis" } else { "api" })).collect();
         for (api_version, list) in versions.iter().zip(join_all(paths.iter().map(|path| self.read(path, JSON))).await) {
             let Ok(list) = list else {
                 broken.insert((*api_version).to_owned());
                 continue;
             };
             let entries = list.items("resources").iter().filter(|entry| !entry.text("name").contains('/'));
-            resources.extend(entries.map(|one| resource(api_version, one.text("kind"), one.text("name"), one.flag("namespaced"), one)));
+            resources.extend(
+                entries
+                    .map(|one| resource(api_version, one.text("kind"), one.text("name"), one.flag("namespaced"), one)),
+            );
         }
         if resources.is_empty() {
             return Err(ApiError::Lost("the server lists no kinds; is it a Kubernetes API server?".to_owned()));
@@ -82,7 +87,8 @@ impl Cluster {
 
     /// The URL ends in a hash of the content, so what is cached under it never goes out of date.
     async fn schema(&self, url: &str) -> Result<Schema, ApiError> {
-        let folder = self.target().access.cache.as_ref().filter(|_| url.contains("hash=")).map(|cache| cache.join("schemas-1"));
+        let folder =
+            self.target().access.cache.as_ref().filter(|_| url.contains("hash=")).map(|cache| cache.join("schemas-1"));
         let name = format!("{}.json", digest(url, 32));
         let cached = folder.as_ref().and_then(|folder| std::fs::read(folder.join(&name)).ok());
         if let Some(schema) = cached.and_then(|bytes| serde_json::from_slice(&bytes).ok()) {
@@ -94,7 +100,8 @@ impl Cluster {
             components: Value,
         }
         let response = self.open(super::client::Call::get(url, JSON), self.patience()).await?;
-        let document: Document = serde_json::from_slice(&self.collect(response).await?).map_err(super::client::garbled)?;
+        let document: Document =
+            serde_json::from_slice(&self.collect(response).await?).map_err(super::client::garbled)?;
         let schema = Schema::from_openapi(&Value::from_iter([("components", document.components)]));
         let store = |folder: &std::path::Path| -> std::io::Result<()> {
             std::fs::create_dir_all(folder)?;
@@ -111,8 +118,10 @@ impl Cluster {
     /// Whether a custom kind's CRD prints a column from `.status`. `None` if the CRD cannot be read.
     pub async fn prints_status(&self, resource: &Resource) -> Option<bool> {
         let name = super::client::escape(&format!("{}.{}", resource.plural, resource.kind.group));
-        let definition = self.read(&format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}"), JSON).await.ok()?;
-        let mut columns = definition.items("spec.versions").iter().flat_map(|version| version.items("additionalPrinterColumns"));
+        let definition =
+            self.read(&format!("/apis/apiextensions.k8s.io/v1/customresourcedefinitions/{name}"), JSON).await.ok()?;
+        let mut columns =
+            definition.items("spec.versions").iter().flat_map(|version| version.items("additionalPrinterColumns"));
         Some(columns.any(|column| column.text("jsonPath").starts_with(".status")))
     }
 }

@@ -36,7 +36,11 @@ impl Cluster {
     /// Lists once. Each part of the scope gives a `Listed` or an `Unreadable`.
     pub async fn list(&self, feed: &Feed) -> Vec<FeedEvent> {
         let starts = self.first_lists(feed, Freshness::Consistent).await.into_iter();
-        starts.map(|(reach, listed)| listed.map_or_else(|error| reach.unreadable(&error), |(found, _)| reach.listed(found))).collect()
+        starts
+            .map(|(reach, listed)| {
+                listed.map_or_else(|error| reach.unreadable(&error), |(found, _)| reach.listed(found))
+            })
+            .collect()
     }
 
     /// Lists once, and fails unless the whole scope could be read.
@@ -96,17 +100,27 @@ impl Reach<'_> {
 
     fn decoder(self) -> Decoder {
         let Feed { resource, abridge_pods, .. } = self.feed;
-        Decoder { kind: resource.kind.clone(), api_version: resource.api_version.as_str().into(), abridge_pods: *abridge_pods }
+        Decoder {
+            kind: resource.kind.clone(),
+            api_version: resource.api_version.as_str().into(),
+            abridge_pods: *abridge_pods,
+        }
     }
 
     fn accept(self, metadata_kind: &str) -> String {
-        if self.feed.metadata_only { format!("{JSON};as={metadata_kind};g=meta.k8s.io;v=v1,{JSON}") } else { JSON.to_owned() }
+        if self.feed.metadata_only {
+            format!("{JSON};as={metadata_kind};g=meta.k8s.io;v=v1,{JSON}")
+        } else {
+            JSON.to_owned()
+        }
     }
 
     fn path(self, selector: Option<&String>, query: &str) -> String {
         let mut path = format!("{}?{query}", collection_path(&self.feed.resource, self.namespace));
         let selectors = [("label", selector), ("field", Some(&self.feed.field_selector))];
-        for (name, text) in selectors.into_iter().filter_map(|(name, text)| Some((name, text.filter(|text| !text.is_empty())?))) {
+        for (name, text) in
+            selectors.into_iter().filter_map(|(name, text)| Some((name, text.filter(|text| !text.is_empty())?)))
+        {
             path += &format!("&{name}Selector={}", escape(text));
         }
         path
@@ -154,7 +168,11 @@ impl Reach<'_> {
                 self.cluster.report_trouble();
                 listener(self.unreadable(&error));
             }
-            pause = if started.elapsed().as_secs() > 30 { Duration::from_millis(250) } else { (pause * 2).min(Duration::from_secs(30)) };
+            pause = if started.elapsed().as_secs() > 30 {
+                Duration::from_millis(250)
+            } else {
+                (pause * 2).min(Duration::from_secs(30))
+            };
             tokio::time::sleep(if error.code() == 403 { FORBIDDEN_RETRY } else { pause }).await;
             listed = self.list(Freshness::Consistent).await;
         }
@@ -186,7 +204,8 @@ impl Reach<'_> {
         }
         // The limit is the only sign of life that a quiet watch gives.
         let seconds = fastrand::u64(60..75);
-        let query = format!("watch=1&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={}", escape(version));
+        let query =
+            format!("watch=1&allowWatchBookmarks=true&timeoutSeconds={seconds}&resourceVersion={}", escape(version));
         let (path, accept) = (self.path(self.feed.selectors.first(), &query), self.accept("PartialObjectMetadata"));
         let mut body = self.cluster.open(Call::get(&path, &accept), self.cluster.patience()).await?.into_body();
         let (decoder, mut unread) = (self.decoder(), Vec::new());
@@ -198,7 +217,8 @@ impl Reach<'_> {
                 if event.r#type == "ERROR" {
                     return Err(ApiError::from_event(&super::client::parse(event.object.get().as_bytes())?));
                 }
-                let Decoded { object, resource_version, .. } = decoder.decode(event.object.get().as_bytes()).map_err(garbled)?;
+                let Decoded { object, resource_version, .. } =
+                    decoder.decode(event.object.get().as_bytes()).map_err(garbled)?;
                 *version = resource_version;
                 match event.r#type {
                     "ADDED" | "MODIFIED" if self.keeps(object.key()) => listener(FeedEvent::Changed(object)),

@@ -7,14 +7,19 @@ use std::process::Stdio;
 use std::time::Duration;
 
 /// The configuration with the plugin's answer in place of the plugin, and when that answer expires.
-pub async fn with_credentials(mut config: kube::Config, has_terminal: bool) -> Result<(kube::Config, Option<Timestamp>), ApiError> {
+pub async fn with_credentials(
+    mut config: kube::Config,
+    has_terminal: bool,
+) -> Result<(kube::Config, Option<Timestamp>), ApiError> {
     let Some(plugin) = config.auth_info.exec.take() else { return Ok((config, None)) };
-    let failed = |why| ApiError::Login(format!("the credential plugin {} {why}", plugin.command.as_deref().unwrap_or_default()));
+    let failed =
+        |why| ApiError::Login(format!("the credential plugin {} {why}", plugin.command.as_deref().unwrap_or_default()));
     let status = run(&plugin, has_terminal).await.map_err(failed)?["status"].take();
     if let Some(token) = status["token"].as_str() {
         config.auth_info.token = Some(token.to_owned().into());
     }
-    if let (Some(certificate), Some(key)) = (status["clientCertificateData"].as_str(), status["clientKeyData"].as_str()) {
+    if let (Some(certificate), Some(key)) = (status["clientCertificateData"].as_str(), status["clientKeyData"].as_str())
+    {
         config.auth_info.client_certificate_data = Some(secret::encode(certificate));
         config.auth_info.client_key_data = Some(secret::encode(key).into());
     }
@@ -26,7 +31,8 @@ async fn run(plugin: &ExecConfig, has_terminal: bool) -> Result<Value, String> {
     if !interactive && matches!(plugin.interactive_mode, Some(ExecInteractiveMode::Always)) {
         return Err("needs a terminal".to_owned());
     }
-    let mut request = json!({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": {"interactive": interactive}});
+    let mut request =
+        json!({"apiVersion": plugin.api_version, "kind": "ExecCredential", "spec": {"interactive": interactive}});
     if plugin.provide_cluster_info {
         request["spec"]["cluster"] = json!(plugin.cluster);
     }

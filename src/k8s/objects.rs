@@ -23,7 +23,11 @@ impl<'a> Sending<'a> {
     }
 
     fn query(&self) -> String {
-        format!("fieldManager={}&fieldValidation=Strict{}", escape(self.manager), if self.dry_run { "&dryRun=All" } else { "" })
+        format!(
+            "fieldManager={}&fieldValidation=Strict{}",
+            escape(self.manager),
+            if self.dry_run { "&dryRun=All" } else { "" }
+        )
     }
 }
 
@@ -38,7 +42,12 @@ impl Cluster {
     /// The user's name as the server sees it, else as the flags give it.
     pub async fn user(&self) -> String {
         let review = json!({"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"});
-        let answer = self.write(Call::with_body(Method::POST, "/apis/authentication.k8s.io/v1/selfsubjectreviews", JSON, &review), None).await;
+        let answer = self
+            .write(
+                Call::with_body(Method::POST, "/apis/authentication.k8s.io/v1/selfsubjectreviews", JSON, &review),
+                None,
+            )
+            .await;
         let name = answer.ok().map(|review| review.value().text("status.userInfo.username").to_owned());
         name.or_else(|| self.target().access.impersonate.clone()).unwrap_or_else(|| "an unnamed user".to_owned())
     }
@@ -60,19 +69,34 @@ impl Cluster {
     }
 
     /// A JSON merge patch. `subresource` is empty, or such as `/status`.
-    pub async fn patch(&self, how: Sending<'_>, key: &Key, subresource: &str, patch: &Value) -> Result<Object, ApiError> {
+    pub async fn patch(
+        &self,
+        how: Sending<'_>,
+        key: &Key,
+        subresource: &str,
+        patch: &Value,
+    ) -> Result<Object, ApiError> {
         let path = format!("{}{subresource}?{}", object_path(how.resource, key), how.query());
         self.write(Call::with_body(Method::PATCH, &path, "application/merge-patch+json", patch), how.warnings).await
     }
 
     /// Deletes the object only if it has that UID. One that is gone already counts as deleted.
-    pub async fn delete(&self, how: Sending<'_>, key: &Key, uid: &str, grace_seconds: Option<u32>) -> Result<(), ApiError> {
+    pub async fn delete(
+        &self,
+        how: Sending<'_>,
+        key: &Key,
+        uid: &str,
+        grace_seconds: Option<u32>,
+    ) -> Result<(), ApiError> {
         // Left to their default, these two would orphan their pods.
         let would_orphan = key.is("batch", "Job") || key.is("", "ReplicationController");
         let options = json!({"apiVersion": "v1", "kind": "DeleteOptions", "preconditions": {"uid": uid},
             "gracePeriodSeconds": grace_seconds, "propagationPolicy": would_orphan.then_some("Background"),
             "dryRun": how.dry_run.then_some(["All"])});
-        match self.write(Call::with_body(Method::DELETE, &object_path(how.resource, key), JSON, &options), how.warnings).await {
+        match self
+            .write(Call::with_body(Method::DELETE, &object_path(how.resource, key), JSON, &options), how.warnings)
+            .await
+        {
             Err(error) if error.code() != 404 => Err(error),
             _ => Ok(()),
         }
@@ -82,8 +106,11 @@ impl Cluster {
         // Admission webhooks may take 30 s.
         let response = self.open(call, self.target().access.request_timeout.unwrap_or(Duration::from_secs(35))).await?;
         if let Some(mut warnings) = warnings.and_then(|warnings| warnings.lock().ok()) {
-            let headers = response.headers().get_all("warning").iter().map(|header| String::from_utf8_lossy(header.as_bytes()));
-            let unquote = |header: &str| serde_json::from_str(header.trim_start_matches("299 - ")).unwrap_or_else(|_| header.to_owned());
+            let headers =
+                response.headers().get_all("warning").iter().map(|header| String::from_utf8_lossy(header.as_bytes()));
+            let unquote = |header: &str| {
+                serde_json::from_str(header.trim_start_matches("299 - ")).unwrap_or_else(|_| header.to_owned())
+            };
             warnings.extend(headers.map(|header| unquote(&header)));
         }
         Ok(parse(&self.collect(response).await?)?.into())

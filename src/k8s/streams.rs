@@ -58,8 +58,7 @@ impl Cluster {
                     arriving.insert(object.key().clone(), object);
                     continue;
                 }
-                Err(watcher::Error::InitialListFailed(error) | watcher::Error::WatchStartFailed(error))
-                    if matches!(&error, kube::Error::Api(status) if matches!(status.code, 401 | 403 | 404)) =>
+                Err(watcher::Error::InitialListFailed(error) | watcher::Error::WatchStartFailed(error)) if matches!(&error, kube::Error::Api(status) if matches!(status.code, 401 | 403 | 404)) =>
                 {
                     return Err(ApiError::from_kube(error));
                 }
@@ -76,7 +75,12 @@ impl Cluster {
     }
 
     /// Gives the last `tail` lines of a log, and then new ones as they come.
-    pub async fn follow_log(&self, source: &LogSource, tail: usize, mut deliver: impl FnMut(Vec<String>)) -> Result<(), ApiError> {
+    pub async fn follow_log(
+        &self,
+        source: &LogSource,
+        tail: usize,
+        mut deliver: impl FnMut(Vec<String>),
+    ) -> Result<(), ApiError> {
         let mode = if source.previous { "previous" } else { "follow" };
         let pod = object_path(&Resource::known("v1", "Pod"), &source.pod);
         let path = format!("{pod}/log?container={}&tailLines={tail}&{mode}=true", escape(&source.container));
@@ -92,7 +96,13 @@ impl Cluster {
             }
             deliver(lines);
         }
-        deliver(Some(line).filter(|line| !line.is_empty()).iter().map(|line| String::from_utf8_lossy(line).into_owned()).collect());
+        deliver(
+            Some(line)
+                .filter(|line| !line.is_empty())
+                .iter()
+                .map(|line| String::from_utf8_lossy(line).into_owned())
+                .collect(),
+        );
         Ok(())
     }
 }

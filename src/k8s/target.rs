@@ -36,7 +36,9 @@ fn files(kubeconfig: Option<&Path>) -> Vec<PathBuf> {
 fn read(file: &Path) -> Result<Kubeconfig> {
     // The parser's own message would quote the file, credentials and all.
     Kubeconfig::read_from(file).map_err(|error| match error {
-        kube::config::KubeconfigError::ReadConfig(cause, _) => anyhow!("cannot read the kubeconfig {}: {cause}", file.display()),
+        kube::config::KubeconfigError::ReadConfig(cause, _) => {
+            anyhow!("cannot read the kubeconfig {}: {cause}", file.display())
+        }
         _ => anyhow!("{} is not a valid kubeconfig; `kubectl config view` shows where", file.display()),
     })
 }
@@ -62,7 +64,8 @@ pub fn portable_kubeconfig(file: &Path) -> Result<Value> {
         for holder in config.items_mut(list).iter_mut().map(|item| item.slot(entry)) {
             for field in ["certificate-authority", "client-certificate", "client-key"] {
                 if let Some(Value::String(path)) = holder.remove_at(field) {
-                    let bytes = std::fs::read(&path).with_context(|| format!("cannot read {path}, named in {}", file.display()))?;
+                    let bytes = std::fs::read(&path)
+                        .with_context(|| format!("cannot read {path}, named in {}", file.display()))?;
                     holder.map_mut().entry(format!("{field}-data")).or_insert(secret::encode(bytes).into());
                 }
             }
@@ -76,7 +79,9 @@ impl Target {
     pub async fn load(access: &Access, context: Option<&str>) -> Result<Self> {
         let (context, mut config) = match merged(access.kubeconfig.as_deref())? {
             Some(all) => from_kubeconfig(all, context).await?,
-            None if context.is_none_or(|name| name == "in-cluster") && std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() => {
+            None if context.is_none_or(|name| name == "in-cluster")
+                && std::env::var_os("KUBERNETES_SERVICE_HOST").is_some() =>
+            {
                 ("in-cluster".to_owned(), kube::Config::incluster().context("cannot use the pod's service account")?)
             }
             None => {
@@ -108,7 +113,8 @@ impl Target {
 async fn from_kubeconfig(all: Kubeconfig, context: Option<&str>) -> Result<(String, kube::Config)> {
     let names: Vec<_> = all.contexts.iter().map(|context| context.name.as_str()).collect();
     let known = if names.is_empty() { "it has none".to_owned() } else { format!("it has {}", names.join(", ")) };
-    let Some(name) = context.or(all.current_context.as_deref()).filter(|name| !name.is_empty()).map(str::to_owned) else {
+    let Some(name) = context.or(all.current_context.as_deref()).filter(|name| !name.is_empty()).map(str::to_owned)
+    else {
         bail!("the kubeconfig has no current context; choose one with --context ({known})");
     };
     if !names.contains(&name.as_str()) {
@@ -125,13 +131,18 @@ pub async fn workload_kubeconfig(management: &super::Cluster, namespace: &str, n
     use crate::model::{Key, Resource};
     let key = Key::core("Secret", namespace, &format!("{name}-kubeconfig"));
     let found = management.get(&Resource::known("v1", "Secret"), &key).await.map_err(|error| error.to_string())?;
-    let bytes = secret::decode(found.ok_or_else(|| format!("{} does not exist yet", key.long()))?.value().text("data.value")).unwrap_or_default();
+    let bytes =
+        secret::decode(found.ok_or_else(|| format!("{} does not exist yet", key.long()))?.value().text("data.value"))
+            .unwrap_or_default();
     let config = crate::yaml::first_document(&bytes);
     // Whoever can write that Secret must not get to run programs, or read files, on this machine.
     let local = ["exec", "auth-provider", "tokenFile", "client-certificate", "client-key"];
     let users = config.items("users").iter().flat_map(|user| user.entries("user"));
     match users.map(|(field, _)| field).find(|field| local.iter().any(|one| one.eq_ignore_ascii_case(field))) {
-        Some(field) => Err(format!("the kubeconfig in {} uses `{field}`, which acts on this machine; read it with kubectl if you trust it", key.long())),
+        Some(field) => Err(format!(
+            "the kubeconfig in {} uses `{field}`, which acts on this machine; read it with kubectl if you trust it",
+            key.long()
+        )),
         None if config.items("clusters").is_empty() => Err(format!("{} holds no kubeconfig", key.long())),
         None => Ok(crate::yaml::to_yaml(&config).into_bytes()),
     }

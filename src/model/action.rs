@@ -115,7 +115,9 @@ impl Request {
             _ => {}
         }
         words.extend(self.only.iter().map(|key| format!("--only {}", shell_word(&key.to_string()))));
-        words.extend(self.fields.iter().map(|(_, field)| format!("--field {}", shell_word(&String::from(field.clone())))));
+        words.extend(
+            self.fields.iter().map(|(_, field)| format!("--field {}", shell_word(&String::from(field.clone())))),
+        );
         words.extend(self.recreate.iter().map(|key| format!("--recreate {}", shell_word(&key.to_string()))));
         words.extend(self.prune.then(|| "--prune".to_owned()));
         words.join(" ")

@@ -12,8 +12,16 @@ pub type AppId = Arc<str>;
 pub enum ChartLocation {
     Local(PathBuf),
     /// `repository` is a URL, an `oci://` prefix, or an alias from `helm repo add`.
-    Remote { repository: String, name: String, version: Option<String> },
-    Git { remote: String, revision: Option<String>, path: String },
+    Remote {
+        repository: String,
+        name: String,
+        version: Option<String>,
+    },
+    Git {
+        remote: String,
+        revision: Option<String>,
+        path: String,
+    },
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -38,7 +46,9 @@ impl Chart {
 #[derive(Clone, Debug, Default, PartialEq)]
 pub enum Source {
     Plain(Vec<PathBuf>),
-    Kustomize { flags: Vec<String> },
+    Kustomize {
+        flags: Vec<String>,
+    },
     Chart(Box<Chart>),
     Stdin(Arc<[u8]>),
     /// The manifest that Helm stored under the application's name and namespace.
@@ -136,7 +146,8 @@ pub const KUSTOMIZATION_FILES: [&str; 3] = ["kustomization.yaml", "kustomization
 /// A Git URL without scheme, credentials, port or `.git`, so that every way to write it compares equal.
 pub fn plain_remote(url: &str) -> String {
     let (has_scheme, rest) = url.trim().split_once("://").map_or((false, url.trim()), |(_, rest)| (true, rest));
-    let (authority, path) = rest.split_once(if has_scheme || !rest.contains(':') { '/' } else { ':' }).unwrap_or((rest, ""));
+    let (authority, path) =
+        rest.split_once(if has_scheme || !rest.contains(':') { '/' } else { ':' }).unwrap_or((rest, ""));
     let host = authority.rsplit('@').next().and_then(|host| host.split(':').next()).unwrap_or_default();
     format!("{host}/{}", path.trim_matches('/').trim_end_matches(".git")).to_lowercase()
 }

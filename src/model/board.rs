@@ -125,7 +125,8 @@ impl ClusterBoard {
     }
 
     fn file(&mut self, row: &Row, is_added: bool) {
-        let toggle = |keys: &mut BTreeSet<Key>| if is_added { keys.insert(row.key.clone()) } else { keys.remove(&row.key) };
+        let toggle =
+            |keys: &mut BTreeSet<Key>| if is_added { keys.insert(row.key.clone()) } else { keys.remove(&row.key) };
         match &row.place {
             Place::Apps(apps) => {
                 for app in apps {
@@ -181,7 +182,11 @@ impl Board {
     pub fn errors(&self) -> Vec<String> {
         let mut errors = Vec::new();
         for (context, cluster) in &self.clusters {
-            let lost = if let Link::Stale { reason, .. } = &cluster.link { Some(format!("{context}: {reason}")) } else { None };
+            let lost = if let Link::Stale { reason, .. } = &cluster.link {
+                Some(format!("{context}: {reason}"))
+            } else {
+                None
+            };
             let broken = cluster.apps.iter().filter_map(|app| Some(format!("{}: {}", app.name, app.error.as_ref()?)));
             for error in lost.into_iter().chain(cluster.errors.iter().cloned()).chain(broken) {
                 if !errors.contains(&error) {

@@ -78,7 +78,8 @@ impl Catalog {
             return Err(Unserved::Unknown(format!("the API {api_version} is unavailable; check its APIService")));
         }
         // Built-in kinds have changed group, as Ingress did.
-        let moved = || self.resources.iter().find(|r| kind.is_built_in() && r.kind.is_built_in() && r.kind.kind == kind.kind);
+        let moved =
+            || self.resources.iter().find(|r| kind.is_built_in() && r.kind.is_built_in() && r.kind.kind == kind.kind);
         Err(versions.first().or_else(moved).map_or(Unserved::Kind, |served| {
             let kind = &kind.kind;
             Unserved::Unknown(format!("{kind} is not served as {api_version}; change it to {}", served.api_version))

@@ -112,7 +112,11 @@ impl Change {
         let loose = [show(&self.live, false), show(&self.desired, false)];
         // 1 and "1", or a tab and a space, must not look the same.
         let [live, desired] = loose.each_ref().map(|text| text.split_whitespace().collect::<String>());
-        if live == desired && self.live != self.desired { [show(&self.live, true), show(&self.desired, true)] } else { loose }
+        if live == desired && self.live != self.desired {
+            [show(&self.live, true), show(&self.desired, true)]
+        } else {
+            loose
+        }
     }
 
     /// Both sides as text, when one of them has several lines.

@@ -175,8 +175,13 @@ pub enum Work {
     Copy(Variant, CopyOptions),
     Clean(Variant),
     Traffic(Split),
-    Wait { seconds: u64 },
-    Approval { note: String, timeout_seconds: u64 },
+    Wait {
+        seconds: u64,
+    },
+    Approval {
+        note: String,
+        timeout_seconds: u64,
+    },
     Script(Script),
     /// Kept so that looking still works. Running the pipeline is refused with this reason.
     Unsupported(String),
@@ -293,7 +298,9 @@ mod tests {
 
     #[test]
     fn copies_get_their_share_rounded_up() {
-        for (text, primary, pods) in [("0", 4, 1), ("0%", 4, 1), ("3", 9, 3), ("30%", 4, 2), ("30%", 0, 0), ("150%", 2, 3)] {
+        for (text, primary, pods) in
+            [("0", 4, 1), ("0%", 4, 1), ("3", 9, 3), ("30%", 4, 2), ("30%", 0, 0), ("150%", 2, 3)]
+        {
             assert_eq!(text.parse::<Replicas>().unwrap().of(primary), pods, "{text} of {primary}");
         }
         assert!("-1".parse::<Replicas>().is_err());

@@ -133,7 +133,12 @@ pub struct Rendered {
 
 impl Rendered {
     pub fn of(app: &Application) -> Self {
-        Self { app: app.clone(), source_name: app.source.name().to_owned(), notes: app.notes.clone(), ..Self::default() }
+        Self {
+            app: app.clone(),
+            source_name: app.source.name().to_owned(),
+            notes: app.notes.clone(),
+            ..Self::default()
+        }
     }
 
     pub fn namespaces(&self) -> BTreeSet<String> {
@@ -167,7 +172,11 @@ impl Rendered {
     /// One folder may be deployed to several namespaces, each with a state of its own.
     pub fn state_among<'a>(&self, states: &'a [super::StoredState]) -> Option<&'a super::StoredState> {
         let own = states.iter().filter(|stored| *stored.state.identity == *self.app.id);
-        let own: Vec<_> = own.filter(|stored| stored.state.placed_in.is_none() || self.placed_in.is_none() || stored.state.placed_in == self.placed_in).collect();
+        let own: Vec<_> = own
+            .filter(|stored| {
+                stored.state.placed_in.is_none() || self.placed_in.is_none() || stored.state.placed_in == self.placed_in
+            })
+            .collect();
         let places = if own.is_empty() { Vec::new() } else { self.state_places() };
         let at_home = places.iter().find_map(|place| own.iter().find(|stored| stored.home == *place));
         at_home.or(own.first().filter(|_| places.is_empty())).copied()

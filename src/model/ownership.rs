@@ -78,7 +78,8 @@ fn release(node: &mut Value, path: &[Segment]) {
 fn a_claimed_item_leaves_its_owner_and_joins_ours() {
     let item = Segment::Item { keys: vec![("name".into(), json!("A"))], occurrence: 0, index: 0 };
     let path = Path::fields("env").join(item);
-    let hand = json!({"manager": "kubectl-set", "fieldsV1": {"f:env": {r#"k:{"name":"A"}"#: {".": {}, "f:value": {}}}}});
+    let hand =
+        json!({"manager": "kubectl-set", "fieldsV1": {"f:env": {r#"k:{"name":"A"}"#: {".": {}, "f:value": {}}}}});
     assert!(owns(&hand, &path.0) && owns_item(&hand, &path.0));
     let claimed = claim(vec![hand], std::slice::from_ref(&path), "kdrift", "v1");
     assert!(claimed.len() == 1 && is_apply_entry(&claimed[0], "kdrift") && owns(&claimed[0], &path.0));

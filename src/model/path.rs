@@ -8,7 +8,11 @@ use std::fmt;
 pub enum Segment {
     Field(String),
     /// An item of a keyed list. `occurrence` tells items with one key apart; `index` serves patterns that count.
-    Item { keys: Vec<(String, Value)>, occurrence: usize, index: usize },
+    Item {
+        keys: Vec<(String, Value)>,
+        occurrence: usize,
+        index: usize,
+    },
     /// A member of a set.
     Member(Value),
     Index(usize),
@@ -34,7 +38,8 @@ impl Segment {
             Self::Item { keys, occurrence, .. } => {
                 let matching = |lenient: bool| {
                     let fits = move |item: &Value| {
-                        keys.iter().all(|(key, value)| item[key] == *value || lenient && is_default_key(item, key, value))
+                        keys.iter()
+                            .all(|(key, value)| item[key] == *value || lenient && is_default_key(item, key, value))
                     };
                     list.iter().enumerate().filter(move |(_, item)| fits(item)).nth(*occurrence).map(|(at, _)| at)
                 };
@@ -206,7 +211,8 @@ pub fn differences(old: &Value, new: &Value) -> Vec<Path> {
                 let known = found.len();
                 let is_added = |item: &&Value| !before.iter().any(|other| other["name"] == item["name"]);
                 for (index, item) in before.iter().chain(after.iter().filter(is_added)).enumerate() {
-                    let segment = Segment::Item { keys: vec![("name".into(), item["name"].clone())], occurrence: 0, index };
+                    let segment =
+                        Segment::Item { keys: vec![("name".into(), item["name"].clone())], occurrence: 0, index };
                     let [old, new] = [old, new].map(|list| segment.step(list).unwrap_or(&Value::Null));
                     walk(path.join(segment), old, new, found);
                 }

@@ -90,7 +90,8 @@ impl FromStr for Pattern {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let invalid = |why: &str| format!("the field path {text:?} {why}; write it like spec.containers[name=web].image");
+        let invalid =
+            |why: &str| format!("the field path {text:?} {why}; write it like spec.containers[name=web].image");
         let mut parts = Vec::new();
         let mut rest = text.strip_prefix("$.").or(text.strip_prefix('.')).unwrap_or(text);
         while !rest.is_empty() {

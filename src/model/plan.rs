@@ -62,15 +62,27 @@ pub enum Step {
     /// Deletes this very object, by its UID.
     Delete(Object),
     /// Waits until these objects, each with its `apiVersion`, are healthy.
-    Await { objects: Vec<(Key, String)>, timeout_seconds: u64 },
+    Await {
+        objects: Vec<(Key, String)>,
+        timeout_seconds: u64,
+    },
     /// Fails unless each Deployment has a ready pod. It comes before traffic is sent to them.
     RequireReady(Vec<Key>),
-    Pause { seconds: u64 },
-    Script { script: Script, folder: PathBuf, timeout_seconds: u64 },
+    Pause {
+        seconds: u64,
+    },
+    Script {
+        script: Script,
+        folder: PathBuf,
+        timeout_seconds: u64,
+    },
     /// Records that the plan has come this far.
     Save(Box<State>),
     /// Leaves a Kubernetes Event on an object that was written.
-    Announce { key: Key, message: String },
+    Announce {
+        key: Key,
+        message: String,
+    },
 }
 
 impl Step {

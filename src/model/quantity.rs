@@ -18,11 +18,13 @@ fn parse(text: &str) -> Option<i128> {
     let (whole, fraction) = number.split_once('.').unwrap_or((number, ""));
     let digits: i128 = format!("{whole}{fraction}").parse().ok()?;
     let place = |suffixes: &[&str]| suffixes.iter().position(|known| *known == suffix);
-    let (twos, tens) = match (place(&["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]), place(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"])) {
-        (Some(binary), _) => (10 * (binary + 1), 0),
-        (_, Some(decimal)) => (0, 3 * (decimal as i64 - 3)),
-        _ => (0, i64::from(suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?)),
-    };
+    let (twos, tens) =
+        match (place(&["Ki", "Mi", "Gi", "Ti", "Pi", "Ei"]), place(&["n", "u", "m", "", "k", "M", "G", "T", "P", "E"]))
+        {
+            (Some(binary), _) => (10 * (binary + 1), 0),
+            (_, Some(decimal)) => (0, 3 * (decimal as i64 - 3)),
+            _ => (0, i64::from(suffix.strip_prefix(['e', 'E'])?.parse::<i32>().ok()?)),
+        };
     let scaled = digits.checked_mul(1 << twos)?;
     let exponent = tens + 9 - fraction.len() as i64;
     let power = 10_i128.checked_pow(u32::try_from(exponent.abs()).ok()?)?;

@@ -16,7 +16,8 @@ pub enum Health {
 }
 
 impl Health {
-    pub const ALL: [Self; 6] = [Self::Healthy, Self::Suspended, Self::Unknown, Self::Progressing, Self::Missing, Self::Degraded];
+    pub const ALL: [Self; 6] =
+        [Self::Healthy, Self::Suspended, Self::Unknown, Self::Progressing, Self::Missing, Self::Degraded];
 
     pub fn glyph(self) -> char {
         ['✓', '‖', '?', '↻', '○', '✗'][self as usize]
@@ -170,9 +171,17 @@ impl AppInfo {
 pub enum Link {
     #[default]
     Connecting,
-    Loading { done: usize, total: usize },
+    Loading {
+        done: usize,
+        total: usize,
+    },
     Live,
-    Stale { since: Timestamp, reason: String, retry_at: Timestamp, needs_login: bool },
+    Stale {
+        since: Timestamp,
+        reason: String,
+        retry_at: Timestamp,
+        needs_login: bool,
+    },
     /// From a file, as of that time.
     Snapshot(Timestamp),
 }

@@ -33,7 +33,9 @@ impl FromStr for Selector {
             c == ',' && !in_set
         });
         let parsed = terms.map(str::trim).map(requirement).collect::<Option<_>>();
-        parsed.map(Self).ok_or_else(|| format!("{text:?} is no label selector; write it like app=web,tier in (a,b),!old"))
+        parsed
+            .map(Self)
+            .ok_or_else(|| format!("{text:?} is no label selector; write it like app=web,tier in (a,b),!old"))
     }
 }
 
@@ -50,7 +52,8 @@ fn requirement(term: &str) -> Option<Requirement> {
         (term.trim_start_matches('!'), None, term.starts_with('!'))
     };
     let is_label = |text: &str| text.chars().all(|c| c.is_ascii_alphanumeric() || "-_./".contains(c));
-    let values: Option<Vec<String>> = values.map(|all: Vec<&str>| all.iter().map(|one| one.trim().to_owned()).collect());
+    let values: Option<Vec<String>> =
+        values.map(|all: Vec<&str>| all.iter().map(|one| one.trim().to_owned()).collect());
     let key = key.trim();
     let is_valid = !key.is_empty() && is_label(key) && values.iter().flatten().all(|value| is_label(value));
     is_valid.then(|| Requirement { key: key.to_owned(), values, negated })

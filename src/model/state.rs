@@ -112,7 +112,9 @@ impl Rollout {
 
     pub fn describe(&self) -> String {
         match self.stages.get(self.position).map(String::as_str) {
-            Some("approval") => format!("pipeline awaits approval at stage {} of {}", self.position + 1, self.stages.len()),
+            Some("approval") => {
+                format!("pipeline awaits approval at stage {} of {}", self.position + 1, self.stages.len())
+            }
             Some(stage) => format!("pipeline at stage {} of {} ({stage})", self.position + 1, self.stages.len()),
             None => "rollout under way".to_owned(),
         }

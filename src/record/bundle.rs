@@ -14,7 +14,8 @@ pub fn piece_key(identity: &str, id: &str, namespace: &str, number: usize) -> Ke
 /// The Secrets of each namespace, in order.
 pub fn to_secrets(identity: &str, home: &str, id: &str, bundle: &Bundle) -> BTreeMap<String, Vec<Value>> {
     let place = |key: &Key| if key.is_secret() { key.namespace() } else { home }.to_owned();
-    let mut parts = BTreeMap::from([(home.to_owned(), Bundle { delivery: bundle.delivery.clone(), ..Bundle::default() })]);
+    let mut parts =
+        BTreeMap::from([(home.to_owned(), Bundle { delivery: bundle.delivery.clone(), ..Bundle::default() })]);
     for manifest in &bundle.manifests {
         parts.entry(place(manifest.key())).or_default().manifests.push(manifest.clone());
     }

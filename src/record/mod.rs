@@ -31,6 +31,8 @@ fn read_versioned<T: DeserializeOwned>(bytes: Vec<u8>, limit_mib: u64) -> Result
     let envelope: Envelope = serde_json::from_slice(&bytes).map_err(damaged)?;
     match envelope.version.int("") {
         1..=VERSION => serde_json::from_str(envelope.content.map_or("", |content| content.get())).map_err(damaged),
-        version => Err(format!("it has format version {version}, and this kdrift reads up to {VERSION}; upgrade kdrift")),
+        version => {
+            Err(format!("it has format version {version}, and this kdrift reads up to {VERSION}; upgrade kdrift"))
+        }
     }
 }

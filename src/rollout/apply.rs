@@ -8,7 +8,10 @@ use std::collections::HashMap;
 
 /// `pipecd.dev/order` first; within it, what others depend on.
 fn order(manifest: &Manifest) -> (i64, u8) {
-    let asked = manifest.object.mentions("pipecd.dev/order").then(|| manifest.object.value().annotation("pipecd.dev/order")?.parse().ok());
+    let asked = manifest
+        .object
+        .mentions("pipecd.dev/order")
+        .then(|| manifest.object.value().annotation("pipecd.dev/order")?.parse().ok());
     (asked.flatten().unwrap_or(0), rank(manifest.key()))
 }
 
@@ -17,7 +20,8 @@ pub fn rank(key: &Key) -> u8 {
         _ if !key.group_kind().is_built_in() => 5,
         "Namespace" => 0,
         "CustomResourceDefinition" => 1,
-        "ConfigMap" | "Secret" | "ServiceAccount" | "Role" | "ClusterRole" | "StorageClass" | "PriorityClass" | "LimitRange" | "ResourceQuota" => 2,
+        "ConfigMap" | "Secret" | "ServiceAccount" | "Role" | "ClusterRole" | "StorageClass" | "PriorityClass"
+        | "LimitRange" | "ResourceQuota" => 2,
         "RoleBinding" | "ClusterRoleBinding" | "PersistentVolume" | "PersistentVolumeClaim" | "Service" => 3,
         // A webhook whose server is not there yet would refuse all that follows.
         "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration" | "APIService" => 6,
@@ -40,7 +44,11 @@ pub fn creation(object: &Object, manager: &str) -> Write {
 impl Draft<'_> {
     /// Helm's next upgrade conflicts with any manager but its own.
     pub fn manager(&self, live: Option<&Object>) -> &'static str {
-        let by_flux = || live.is_some_and(|live| live.managed_fields().iter().any(|entry| entry.text("manager") == "helm-controller"));
+        let by_flux = || {
+            live.is_some_and(|live| {
+                live.managed_fields().iter().any(|entry| entry.text("manager") == "helm-controller")
+            })
+        };
         match self.situation.rendered.release {
             None => "kdrift",
             Some(_) if by_flux() => "helm-controller",
@@ -50,8 +58,14 @@ impl Draft<'_> {
 
     /// Each object as it was last deployed, where that is on record.
     pub fn deployed(&self) -> HashMap<Key, Object> {
-        let recorded = self.situation.stored.as_ref().and_then(|stored| self.bundle(&stored.state.current()?.bundle).ok()).unwrap_or_default();
-        let objects = recorded.manifests.iter().map(|manifest| &manifest.object).chain(&self.situation.rendered.deployed);
+        let recorded = self
+            .situation
+            .stored
+            .as_ref()
+            .and_then(|stored| self.bundle(&stored.state.current()?.bundle).ok())
+            .unwrap_or_default();
+        let objects =
+            recorded.manifests.iter().map(|manifest| &manifest.object).chain(&self.situation.rendered.deployed);
         objects.map(|object| (object.key().clone(), object.clone())).collect()
     }
 
@@ -64,28 +78,44 @@ impl Draft<'_> {
     /// The write that makes an object match its manifest, if it does not.
     pub fn write_for(&self, manifest: &Manifest, deployed: Option<&Object>) -> Result<Option<Write>, Refusal> {
         let key = manifest.key();
-        if let Err(Unserved::Unknown(why)) = self.situation.catalog.find(key.group_kind(), manifest.object.api_version()) {
+        if let Err(Unserved::Unknown(why)) =
+            self.situation.catalog.find(key.group_kind(), manifest.object.api_version())
+        {
             return Err(format!("{key}: {why}"));
         }
         let Some(live) = self.live(key)? else {
             let mut write = creation(&manifest.object, self.manager(None));
-            if drift::repeats_keys(&write.body, self.situation.schemas.root(manifest.object.api_version(), key.kind())) {
+            if drift::repeats_keys(&write.body, self.situation.schemas.root(manifest.object.api_version(), key.kind()))
+            {
                 write.mode = Mode::Replace;
             }
             return Ok(Some(write));
         };
         // PipeCD's annotation hides an object from reports, but not from a sync.
-        let is_exempt = drift::exemption(&manifest.object, &self.app().rules).is_some_and(|rule| !rule.starts_with("pipecd.dev"));
+        let is_exempt =
+            drift::exemption(&manifest.object, &self.app().rules).is_some_and(|rule| !rule.starts_with("pipecd.dev"));
         if manifest.presence_only || is_exempt {
             return Ok(None);
         }
         let is_as_tried = self.situation.live.get(key) == Some(live) && self.request.action.reads_source();
-        let case = Case { deployed, dry_run: self.situation.dry_runs.get(key).filter(|_| is_as_tried), ..self.case(manifest, live) };
+        let case = Case {
+            deployed,
+            dry_run: self.situation.dry_runs.get(key).filter(|_| is_as_tried),
+            ..self.case(manifest, live)
+        };
         let manager = self.manager(Some(live));
-        let Some(mut write) = drift::repair(case, manager, |change| self.request.includes_field(key, &change.path)) else { return Ok(None) };
+        let Some(mut write) = drift::repair(case, manager, |change| self.request.includes_field(key, &change.path))
+        else {
+            return Ok(None);
+        };
         let asks_for = |name: &str| write.body.annotation(name) == Some("enabled");
         if self.request.recreate.contains(key) || asks_for("pipecd.dev/force-sync-by-replace") {
-            write = Write { mode: Mode::Recreate, before: write.before, changes: write.changes, ..creation(&manifest.object, manager) };
+            write = Write {
+                mode: Mode::Recreate,
+                before: write.before,
+                changes: write.changes,
+                ..creation(&manifest.object, manager)
+            };
         } else if asks_for("pipecd.dev/sync-by-replace") {
             write.mode = Mode::Replace;
         }
@@ -96,7 +126,13 @@ impl Draft<'_> {
     }
 
     /// The manifest with what this way of deploying adds to it.
-    fn as_primary(&self, manifest: &Manifest, target: &Bundle, options: &PrimaryOptions, planned: &[Write]) -> Result<Manifest, Refusal> {
+    fn as_primary(
+        &self,
+        manifest: &Manifest,
+        target: &Bundle,
+        options: &PrimaryOptions,
+        planned: &[Write],
+    ) -> Result<Manifest, Refusal> {
         let (key, delivery) = (manifest.key(), &target.delivery);
         let is_labelled = options.add_variant_to_selector && delivery.is_workload(key);
         let hash_name = delivery.config_hash.as_ref().filter(|_| key.group() == "apps" && key.kind() != "ReplicaSet");
@@ -106,22 +142,43 @@ impl Draft<'_> {
         let (mut value, live) = (manifest.object.value(), self.live(key)?);
         let current = live.map(Object::value);
         if is_labelled {
-            let lacks_it = current.as_ref().is_some_and(|live| live.at("spec.selector.matchLabels").get(&delivery.variant_key).is_none());
+            let lacks_it = current
+                .as_ref()
+                .is_some_and(|live| live.at("spec.selector.matchLabels").get(&delivery.variant_key).is_none());
             if lacks_it && !self.request.recreate.contains(key) {
-                return Err(format!("the selector of {key} lacks {} and cannot be changed; to delete it and make it anew, add --recreate {key}", delivery.variant_key));
+                return Err(format!(
+                    "the selector of {key} lacks {} and cannot be changed; to delete it and make it anew, add --recreate {key}",
+                    delivery.variant_key
+                ));
             }
             label_pods(&mut value, &delivery.variant_key, delivery.value_of(Variant::Primary));
         }
         // Configuration that is out of scope stays as it is, and so must its hash.
         let config = |key: &Key| {
             let rendered = target.manifests.iter().find(|one| one.key() == key && one.opaque.is_none())?;
-            Some(if self.request.includes(key) && rendered.generated.is_empty() { &rendered.object } else { self.known(key).unwrap_or(&rendered.object) }.value())
+            Some(
+                if self.request.includes(key) && rendered.generated.is_empty() {
+                    &rendered.object
+                } else {
+                    self.known(key).unwrap_or(&rendered.object)
+                }
+                .value(),
+            )
         };
         if let Some((name, hash)) = hash_name.zip(config_hash::of(&value, config)) {
             // A first hash alone would restart pods that nothing has changed for.
-            let has_hash = current.as_ref().is_none_or(|live| live.at("spec.template.metadata.annotations").get(name).is_some());
-            let config_changes = config_hash::referenced(&value).iter().any(|used| planned.iter().any(|write| write.key == *used));
-            let restarts = || live.is_some_and(|live| drift::compare(self.case(manifest, live)).changes.iter().any(|one| one.path.is_under("spec.template")));
+            let has_hash =
+                current.as_ref().is_none_or(|live| live.at("spec.template.metadata.annotations").get(name).is_some());
+            let config_changes =
+                config_hash::referenced(&value).iter().any(|used| planned.iter().any(|write| write.key == *used));
+            let restarts = || {
+                live.is_some_and(|live| {
+                    drift::compare(self.case(manifest, live))
+                        .changes
+                        .iter()
+                        .any(|one| one.path.is_under("spec.template"))
+                })
+            };
             if has_hash || config_changes || restarts() {
                 value.slot("spec.template.metadata.annotations").map_mut().insert(name.clone(), hash.into());
             }
@@ -130,8 +187,14 @@ impl Draft<'_> {
     }
 
     /// The writes that bring the manifests in scope to the cluster, in order. `held` is left for a traffic step.
-    pub fn primary_writes(&mut self, target: &Bundle, options: &PrimaryOptions, held: Option<&Key>) -> Result<Vec<Write>, Refusal> {
-        let mut manifests: Vec<_> = target.manifests.iter().filter(|one| self.request.includes(one.key()) && Some(one.key()) != held).collect();
+    pub fn primary_writes(
+        &mut self,
+        target: &Bundle,
+        options: &PrimaryOptions,
+        held: Option<&Key>,
+    ) -> Result<Vec<Write>, Refusal> {
+        let mut manifests: Vec<_> =
+            target.manifests.iter().filter(|one| self.request.includes(one.key()) && Some(one.key()) != held).collect();
         manifests.sort_by_key(|manifest| !manifest.key().is_config());
         let (deployed, mut writes, mut orders, mut entered) = (self.deployed(), Vec::new(), HashMap::new(), Vec::new());
         for manifest in manifests {
@@ -140,20 +203,35 @@ impl Draft<'_> {
                 self.warn(format!("Leaves {key} alone: {why}."));
                 continue;
             }
-            let defines_it = |crd: &Manifest| crd.key().kind() == "CustomResourceDefinition" && crd.key().name().ends_with(key.group());
-            if self.situation.catalog.preferred(key.group_kind()).is_none() && !target.manifests.iter().any(defines_it) {
+            let defines_it = |crd: &Manifest| {
+                crd.key().kind() == "CustomResourceDefinition" && crd.key().name().ends_with(key.group())
+            };
+            if self.situation.catalog.preferred(key.group_kind()).is_none() && !target.manifests.iter().any(defines_it)
+            {
                 let version = manifest.object.api_version();
                 let broken = self.situation.catalog.broken.contains(version);
-                return Err(format!("{key}: the cluster does not serve {} in {version}; {}", key.kind(), if broken { "check its APIService" } else { "install its CRD first" }));
+                return Err(format!(
+                    "{key}: the cluster does not serve {} in {version}; {}",
+                    key.kind(),
+                    if broken { "check its APIService" } else { "install its CRD first" }
+                ));
             }
             let primary = self.as_primary(manifest, target, options, &writes)?;
             writes.extend(self.write_for(&primary, deployed.get(key))?);
             orders.insert(key.clone(), order(manifest));
             entered.extend((!manifest.presence_only).then(|| key.clone()));
         }
-        let namespace = self.app().namespace.as_ref().filter(|_| self.app().creates_namespace).map(|name| Key::core("Namespace", "", name));
+        let namespace = self
+            .app()
+            .namespace
+            .as_ref()
+            .filter(|_| self.app().creates_namespace)
+            .map(|name| Key::core("Namespace", "", name));
         if let Some(key) = namespace.filter(|key| !orders.contains_key(key) && self.live(key) == Ok(None)) {
-            writes.push(Write::create(json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": key.name()}}), "kdrift"));
+            writes.push(Write::create(
+                json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": key.name()}}),
+                "kdrift",
+            ));
         }
         writes.sort_by_key(|write| orders.get(&write.key).copied().unwrap_or((i64::MIN, 0)));
         // What a release holds is Helm's to remove.

@@ -5,7 +5,9 @@ use std::collections::BTreeSet;
 
 /// The ConfigMaps that a workload names, sorted, and then its Secrets.
 pub fn referenced(workload: &Value) -> BTreeSet<Key> {
-    let named = references(workload).into_iter().map(|(kind, name, _)| Key::core(kind, workload.text("metadata.namespace"), &name));
+    let named = references(workload)
+        .into_iter()
+        .map(|(kind, name, _)| Key::core(kind, workload.text("metadata.namespace"), &name));
     named.filter(Key::is_config).collect()
 }
 
@@ -28,7 +30,8 @@ fn encode(mut config: Value) -> String {
     if config.entries("binaryData").next().is_some() {
         kept["binaryData"] = config["binaryData"].clone();
     }
-    let as_go_does = |c: char| if "<>&\u{2028}\u{2029}".contains(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() };
+    let as_go_does =
+        |c: char| if "<>&\u{2028}\u{2029}".contains(c) { format!("\\u{:04x}", c as u32) } else { c.to_string() };
     kept.to_string().chars().map(as_go_does).collect()
 }
 

@@ -32,7 +32,10 @@ impl Copier<'_> {
         metadata.map_mut().retain(|field, _| field != "ownerReferences" && field != "finalizers");
         // With a deployer's marks on it, that deployer would take the copy for its own and prune it.
         for holder in ["labels", "annotations"] {
-            let is_mark = |name: &str| drift::is_mark(&Path::fields("metadata").field(holder).field(name), "") || name == "helm.sh/resource-policy";
+            let is_mark = |name: &str| {
+                drift::is_mark(&Path::fields("metadata").field(holder).field(name), "")
+                    || name == "helm.sh/resource-policy"
+            };
             metadata.slot(holder).map_mut().retain(|name, _| !is_mark(name));
         }
         metadata["labels"][&self.delivery.variant_key] = json!(self.delivery.value_of(self.variant));
@@ -44,10 +47,14 @@ impl Copier<'_> {
             externalTrafficPolicy loadBalancerClass allocateLoadBalancerNodePorts";
         let mut value = self.copy(manifest);
         let spec = value.slot("spec");
-        spec.map_mut().retain(|field, value| !DROPPED.split_whitespace().any(|one| one == field) && (field != "clusterIP" || value == "None"));
+        spec.map_mut().retain(|field, value| {
+            !DROPPED.split_whitespace().any(|one| one == field) && (field != "clusterIP" || value == "None")
+        });
         spec.items_mut("ports").iter_mut().for_each(|port| drop(port.remove_at("nodePort")));
         spec["type"] = json!("ClusterIP");
-        spec.slot("selector").map_mut().insert(self.delivery.variant_key.clone(), json!(self.delivery.value_of(self.variant)));
+        spec.slot("selector")
+            .map_mut()
+            .insert(self.delivery.variant_key.clone(), json!(self.delivery.value_of(self.variant)));
         value
     }
 
@@ -81,40 +88,65 @@ pub fn workloads(bundle: &Bundle) -> impl Iterator<Item = &Manifest> {
 
 impl Draft<'_> {
     pub fn copied_workloads(&self, variant: Variant) -> Vec<Key> {
-        self.state.copies(variant).map(|entry| &entry.key).filter(|key| key.is_deployment() && self.known(key).is_some()).cloned().collect()
+        self.state
+            .copies(variant)
+            .map(|entry| &entry.key)
+            .filter(|key| key.is_deployment() && self.known(key).is_some())
+            .cloned()
+            .collect()
     }
 
     /// The workload that a copy was made from: the longest name that gives the copy's.
     pub fn original<'b>(&self, copy: &Key, among: impl Iterator<Item = &'b Manifest>) -> Option<&'b Manifest> {
-        let gives = |original: &Key| copy.name().match_indices('-').any(|(at, _)| copy_key(original, &copy.name()[at + 1..]) == *copy);
+        let gives = |original: &Key| {
+            copy.name().match_indices('-').any(|(at, _)| copy_key(original, &copy.name()[at + 1..]) == *copy)
+        };
         among.filter(|manifest| gives(manifest.key())).max_by_key(|manifest| manifest.key().name().len())
     }
 
     /// The workloads that the rollout under way has copied; all of them if it has copied none.
     pub fn workloads_in_rollout<'b>(&self, bundle: &'b Bundle) -> Vec<&'b Manifest> {
         let copies = [Variant::Canary, Variant::Baseline].map(|variant| self.copied_workloads(variant)).concat();
-        let copied: Vec<_> = copies.iter().filter_map(|copy| self.original(copy, workloads(bundle))).map(Manifest::key).collect();
+        let copied: Vec<_> =
+            copies.iter().filter_map(|copy| self.original(copy, workloads(bundle))).map(Manifest::key).collect();
         workloads(bundle).filter(|manifest| copied.is_empty() || copied.contains(&manifest.key())).collect()
     }
 
     /// Makes or updates a variant from `from`, and waits for it. `delivery` is the target's, which names the variants.
-    pub fn copy(&mut self, variant: Variant, options: &CopyOptions, from: &Bundle, delivery: &Delivery) -> Result<(), Refusal> {
+    pub fn copy(
+        &mut self,
+        variant: Variant,
+        options: &CopyOptions,
+        from: &Bundle,
+        delivery: &Delivery,
+    ) -> Result<(), Refusal> {
         let mut from = Bundle { delivery: delivery.clone(), ..from.clone() };
         patches::apply(&mut from.manifests, &options.patches)?;
         let is_narrowed = !self.request.only.is_empty();
-        let all = if is_narrowed || variant == Variant::Canary { workloads(&from).collect() } else { self.workloads_in_rollout(&from) };
+        let all = if is_narrowed || variant == Variant::Canary {
+            workloads(&from).collect()
+        } else {
+            self.workloads_in_rollout(&from)
+        };
         let chosen: Vec<_> = all.into_iter().filter(|one| self.request.includes(one.key())).collect();
         if let Some(other) = chosen.iter().find(|one| !one.key().is_deployment() || one.opaque.is_some()) {
-            return Err(format!("{} cannot be copied: {}", other.key(), other.opaque.as_deref().unwrap_or("only Deployments can")));
+            return Err(format!(
+                "{} cannot be copied: {}",
+                other.key(),
+                other.opaque.as_deref().unwrap_or("only Deployments can")
+            ));
         }
         if chosen.is_empty() {
             let place = if variant == Variant::Baseline { "running" } else { "in the source" };
             return Err(format!("there is no Deployment {place} to make a {variant} from"));
         }
-        let used: Vec<_> = chosen.iter().flat_map(|workload| config_hash::referenced(&workload.object.value())).collect();
+        let used: Vec<_> =
+            chosen.iter().flat_map(|workload| config_hash::referenced(&workload.object.value())).collect();
         let takes_all = variant == Variant::Canary && !self.is_partial();
         let is_copied = |one: &&Manifest| {
-            let is_plain = one.opaque.is_none() && one.generated.is_empty() && !one.object.mentions("kubernetes.io/service-account-token");
+            let is_plain = one.opaque.is_none()
+                && one.generated.is_empty()
+                && !one.object.mentions("kubernetes.io/service-account-token");
             one.key().is_config() && is_plain && (takes_all || used.contains(one.key()))
         };
         let config: Vec<_> = from.manifests.iter().filter(is_copied).collect();
@@ -126,7 +158,11 @@ impl Draft<'_> {
             let (key, value) = (workload.key(), workload.object.value());
             let live = self.known(key).map(Object::value);
             let is_open = !value.has("spec.replicas") || self.is_autoscaled(key);
-            let replicas = options.replicas.unwrap_or(Replicas::ONE).of(live.as_ref().filter(|_| is_open).unwrap_or(&value).replicas());
+            let replicas = options.replicas.unwrap_or(Replicas::ONE).of(live
+                .as_ref()
+                .filter(|_| is_open)
+                .unwrap_or(&value)
+                .replicas());
             if live.is_some_and(|live| live.at("spec.selector.matchLabels").get(&delivery.variant_key).is_none()) {
                 self.warn(format!("The selector of {key} lacks {}, so an autoscaler or a disruption budget counts the {variant}'s pods too.", delivery.variant_key));
             }
@@ -138,7 +174,11 @@ impl Draft<'_> {
     }
 
     pub fn primary_services(&mut self, target: &Bundle, options: &PrimaryOptions) -> Result<(), Refusal> {
-        let copier = Copier { delivery: &target.delivery, variant: Variant::Primary, suffix: options.suffix.as_deref().unwrap_or("primary") };
+        let copier = Copier {
+            delivery: &target.delivery,
+            variant: Variant::Primary,
+            suffix: options.suffix.as_deref().unwrap_or("primary"),
+        };
         self.put_copies(Variant::Primary, service_copies(target, &copier)?).map(drop)
     }
 
@@ -147,10 +187,15 @@ impl Draft<'_> {
         let (mut writes, mut keys) = (Vec::new(), Vec::new());
         for manifest in copies.into_iter().map(Manifest::new) {
             let key = manifest.key();
-            let is_own = |live: &Object| self.state.entry(key).is_some_and(|entry| entry.variant == Some(variant) && self.is_ours(entry, live));
+            let is_own = |live: &Object| {
+                self.state.entry(key).is_some_and(|entry| entry.variant == Some(variant) && self.is_ours(entry, live))
+            };
             let is_in_source = self.situation.rendered.manifests.iter().any(|one| one.key() == key);
             if is_in_source || self.live(key)?.is_some_and(|live| !is_own(live)) {
-                return Err(format!("{} exists and is not this application's {variant}; choose another --suffix", key.long()));
+                return Err(format!(
+                    "{} exists and is not this application's {variant}; choose another --suffix",
+                    key.long()
+                ));
             }
             writes.extend(self.exact_write(&manifest, "kdrift")?);
             keys.push(key.clone());
@@ -168,7 +213,13 @@ impl Draft<'_> {
         let case = Case { rules: &rules, carries_traffic: false, is_autoscaled: false, ..self.case(manifest, live) };
         let write = drift::repair(case, manager, |_| true);
         let is_immutable = live.key().is_config() && live.value().flag("immutable");
-        Ok(write.map(|write| if is_immutable { Write { mode: Mode::Recreate, before: write.before, ..creation(&manifest.object, manager) } } else { write }))
+        Ok(write.map(|write| {
+            if is_immutable {
+                Write { mode: Mode::Recreate, before: write.before, ..creation(&manifest.object, manager) }
+            } else {
+                write
+            }
+        }))
     }
 }
 

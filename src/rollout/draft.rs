@@ -32,16 +32,26 @@ pub fn checkout_digest(app: &Application) -> String {
 impl<'a> Draft<'a> {
     pub fn unchecked(situation: &'a Situation, request: &'a Request) -> Self {
         let app = &situation.rendered.app;
-        let autoscalers = situation.live.values().filter(|object| object.key().is("autoscaling", "HorizontalPodAutoscaler"));
+        let autoscalers =
+            situation.live.values().filter(|object| object.key().is("autoscaling", "HorizontalPodAutoscaler"));
         let subject = match &request.only[..] {
             [] => app.name.clone(),
             [key] => format!("{}/{}", app.name, key.short()),
             keys => format!("{} of {}", text::count(keys.len(), "object"), app.name),
         };
-        let (context, user, from) = (situation.context.clone(), situation.user.clone(), situation.rendered.revision_label());
+        let (context, user, from) =
+            (situation.context.clone(), situation.user.clone(), situation.rendered.revision_label());
         Self {
             state: situation.stored.as_ref().map(|stored| stored.state.clone()).unwrap_or_default(),
-            plan: Plan { action: request.action.name(), app: app.id.clone(), subject, context, user, from, ..Plan::default() },
+            plan: Plan {
+                action: request.action.name(),
+                app: app.id.clone(),
+                subject,
+                context,
+                user,
+                from,
+                ..Plan::default()
+            },
             planned: HashMap::new(),
             new_bundles: Vec::new(),
             autoscaled: autoscalers.map(drift::scale_target).collect(),
@@ -62,17 +72,26 @@ impl<'a> Draft<'a> {
             return Err(format!("{} cannot be written: {why}", app.name));
         }
         if let Some(release) = release.as_ref().filter(|release| release.is_busy()) {
-            return Err(format!("the release {} is {}; let Helm finish, or run helm rollback", release.name, release.status));
+            return Err(format!(
+                "the release {} is {}; let Helm finish, or run helm rollback",
+                release.name, release.status
+            ));
         }
         let is_plain_sync = matches!(request.action, Action::Sync | Action::Primary) && !request.prune;
         if !request.record && !is_plain_sync {
-            return Err("--no-record keeps no state, so it allows only a sync or a primary rollout, and no prune".to_owned());
+            return Err(
+                "--no-record keeps no state, so it allows only a sync or a primary rollout, and no prune".to_owned()
+            );
         }
         let State { path, remote, .. } = &draft.state;
-        let is_other_remote = remote.as_ref().zip(app.checkout.remote.as_ref()).is_some_and(|(theirs, ours)| theirs != ours);
+        let is_other_remote =
+            remote.as_ref().zip(app.checkout.remote.as_ref()).is_some_and(|(theirs, ours)| theirs != ours);
         if situation.stored.is_some() && (*path != app.path || is_other_remote) && !request.take_over {
             let theirs = format!("{}{path}", remote.as_ref().map(|remote| format!("{remote} ")).unwrap_or_default());
-            return Err(format!("the state of {} was written from {theirs}; if this is the same application, add --take-over", app.id));
+            return Err(format!(
+                "the state of {} was written from {theirs}; if this is the same application, add --take-over",
+                app.id
+            ));
         }
         if situation.stored.is_none() || request.take_over {
             (draft.state.identity, draft.state.path) = (app.id.to_string(), app.path.clone());
@@ -93,11 +112,18 @@ impl<'a> Draft<'a> {
 
     /// Fails where absence cannot be told from a refusal.
     pub fn live(&self, key: &Key) -> Result<Option<&Object>, Refusal> {
-        let covers = |(kind, scope, _): &&(GroupKind, Scope, String)| kind == key.group_kind() && scope.contains(key.namespace());
+        let covers = |(kind, scope, _): &&(GroupKind, Scope, String)| {
+            kind == key.group_kind() && scope.contains(key.namespace())
+        };
         match (self.planned.get(key), self.situation.live.get(key)) {
             (Some(planned), _) => Ok(planned.as_ref()),
             (None, Some(live)) => Ok(Some(live)),
-            _ => self.situation.unreadable.iter().find(covers).map_or(Ok(None), |(_, _, why)| Err(format!("{}: {why}", key.long()))),
+            _ => self
+                .situation
+                .unreadable
+                .iter()
+                .find(covers)
+                .map_or(Ok(None), |(_, _, why)| Err(format!("{}: {why}", key.long()))),
         }
     }
 
@@ -112,7 +138,11 @@ impl<'a> Draft<'a> {
     pub fn case<'c>(&'c self, manifest: &'c Manifest, live: &'c Object) -> Case<'c> {
         Case {
             is_autoscaled: self.is_autoscaled(manifest.key()),
-            carries_traffic: self.state.traffic.as_ref().is_some_and(|traffic| traffic.route.as_ref() == Some(manifest.key())),
+            carries_traffic: self
+                .state
+                .traffic
+                .as_ref()
+                .is_some_and(|traffic| traffic.route.as_ref() == Some(manifest.key())),
             explains: false,
             ..Case::new(manifest, live, &self.situation.schemas, self.app())
         }
@@ -120,18 +150,26 @@ impl<'a> Draft<'a> {
 
     pub fn bundle(&self, id: &str) -> Result<Arc<Bundle>, Refusal> {
         let new = self.new_bundles.iter().find(|(new, _)| new == id).map(|(_, bundle)| Ok(bundle.clone()));
-        new.or_else(|| self.situation.bundles.get(id).cloned()).unwrap_or_else(|| Err(format!("the stored manifests {id} are gone")))
+        new.or_else(|| self.situation.bundles.get(id).cloned())
+            .unwrap_or_else(|| Err(format!("the stored manifests {id} are gone")))
     }
 
     /// The name of a bundle with this content, which is stored unless it is already.
     pub fn keep_bundle(&mut self, mut bundle: Bundle) -> BundleId {
         bundle.manifests.sort_by(|a, b| a.key().cmp(b.key()));
         let is_same = |known: &Bundle| {
-            let values = |of: &Bundle| of.manifests.iter().map(|one| (one.key().clone(), one.object.value())).collect::<HashMap<_, _>>();
-            bundle.replaced.is_empty() && known.replaced.is_empty() && known.delivery == bundle.delivery && values(known) == values(&bundle)
+            let values = |of: &Bundle| {
+                of.manifests.iter().map(|one| (one.key().clone(), one.object.value())).collect::<HashMap<_, _>>()
+            };
+            bundle.replaced.is_empty()
+                && known.replaced.is_empty()
+                && known.delivery == bundle.delivery
+                && values(known) == values(&bundle)
         };
         let stored = self.situation.bundles.iter().filter_map(|(id, known)| Some((id, known.as_ref().ok()?)));
-        if let Some((id, _)) = stored.chain(self.new_bundles.iter().map(|(id, known)| (id, known))).find(|(_, known)| is_same(known)) {
+        if let Some((id, _)) =
+            stored.chain(self.new_bundles.iter().map(|(id, known)| (id, known))).find(|(_, known)| is_same(known))
+        {
             return id.clone();
         }
         // Not a digest of the content: a viewer could test guesses of a Secret's value against that.
@@ -193,7 +231,12 @@ impl<'a> Draft<'a> {
 
     /// Records the state as it is now, unless it is recorded already.
     pub fn save(&mut self) {
-        let saved = self.plan.steps.iter().rev().find_map(|step| if let Step::Save(state) = step { Some(&**state) } else { None });
+        let saved = self
+            .plan
+            .steps
+            .iter()
+            .rev()
+            .find_map(|step| if let Step::Save(state) = step { Some(&**state) } else { None });
         let is_new = saved.or(self.situation.stored.as_ref().map(|stored| &stored.state)) != Some(&self.state);
         if self.request.record && is_new {
             self.plan.steps.push(Step::Save(Box::new(self.state.clone())));
@@ -202,7 +245,8 @@ impl<'a> Draft<'a> {
 
     /// Notes that these objects are the application's, before they are written.
     pub fn enter(&mut self, keys: impl IntoIterator<Item = Key>, variant: Option<Variant>) {
-        let mut entries: std::collections::BTreeMap<_, _> = std::mem::take(&mut self.state.inventory).into_iter().map(|one| (one.key.clone(), one)).collect();
+        let mut entries: std::collections::BTreeMap<_, _> =
+            std::mem::take(&mut self.state.inventory).into_iter().map(|one| (one.key.clone(), one)).collect();
         for key in keys {
             let is_recreated = self.request.recreate.contains(&key);
             let uid = self.known(&key).map(|live| live.uid().to_owned()).filter(|uid| !uid.is_empty() && !is_recreated);
@@ -215,7 +259,9 @@ impl<'a> Draft<'a> {
         let mut replaced: Vec<Replaced> = Vec::new();
         for (order, step) in self.plan.steps.iter().enumerate() {
             let (key, after, sent) = match step {
-                Step::Write(write) => (&write.key, Some(without_bookkeeping(write.after.clone())), Some(write.body.clone())),
+                Step::Write(write) => {
+                    (&write.key, Some(without_bookkeeping(write.after.clone())), Some(write.body.clone()))
+                }
                 Step::Delete(object) => (object.key(), None, None),
                 _ => continue,
             };
@@ -239,14 +285,21 @@ impl<'a> Draft<'a> {
             rollout: found.rollout.clone(),
             traffic: found.traffic.clone(),
         });
-        let is_own = |revision: &Revision| found.revision(revision.number).is_none() && revision.deed.action != super::revisions::AS_FOUND;
-        let deed = (has_effect && !self.state.revisions.iter().any(is_own)).then(|| Deed { action: self.request.words(), ..self.deed(self.commit()) });
+        let is_own = |revision: &Revision| {
+            found.revision(revision.number).is_none() && revision.deed.action != super::revisions::AS_FOUND
+        };
+        let deed = (has_effect && !self.state.revisions.iter().any(is_own))
+            .then(|| Deed { action: self.request.words(), ..self.deed(self.commit()) });
         let first_effect = self.plan.steps.iter().position(|step| step.effect().is_some());
         if first_effect.is_some_and(|at| !self.plan.steps[..at].iter().any(|step| matches!(step, Step::Save(_)))) {
             let State { identity, path, remote, checkout, placed_in, .. } = self.state.clone();
-            self.plan.steps.insert(0, Step::Save(Box::new(State { identity, path, remote, checkout, placed_in, ..found })));
+            self.plan
+                .steps
+                .insert(0, Step::Save(Box::new(State { identity, path, remote, checkout, placed_in, ..found })));
         }
-        for state in self.plan.steps.iter_mut().filter_map(|step| if let Step::Save(state) = step { Some(state) } else { None }) {
+        for state in
+            self.plan.steps.iter_mut().filter_map(|step| if let Step::Save(state) = step { Some(state) } else { None })
+        {
             state.undo = undo.clone().or(state.undo.take());
             state.deeds.extend(deed.clone());
             state.deeds.drain(..state.deeds.len().saturating_sub(DEEDS_KEPT));
@@ -270,11 +323,18 @@ impl<'a> Draft<'a> {
                 let body = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": home.name()}});
                 self.plan.steps.insert(0, Step::Write(Box::new(Write::create(body, "kdrift"))));
             }
-            let found = self.situation.stored.clone().unwrap_or_else(|| {
-                StoredState { home: self.home(), resource_version: None, state: State { identity: self.state.identity.clone(), ..State::default() } }
+            let found = self.situation.stored.clone().unwrap_or_else(|| StoredState {
+                home: self.home(),
+                resource_version: None,
+                state: State { identity: self.state.identity.clone(), ..State::default() },
             });
-            let is_used = |id: &str| self.plan.steps.iter().any(|step| matches!(step, Step::Save(state) if state.uses(id)));
-            let bundles = self.new_bundles.iter().filter(|(id, _)| is_used(id)).map(|(id, bundle)| (id.clone(), (**bundle).clone()));
+            let is_used =
+                |id: &str| self.plan.steps.iter().any(|step| matches!(step, Step::Save(state) if state.uses(id)));
+            let bundles = self
+                .new_bundles
+                .iter()
+                .filter(|(id, _)| is_used(id))
+                .map(|(id, bundle)| (id.clone(), (**bundle).clone()));
             self.plan.ledger = Some(Ledger { found, bundles: bundles.collect() });
         }
         self.plan

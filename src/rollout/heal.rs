@@ -12,7 +12,9 @@ impl Draft<'_> {
             _ if self.state.rollout.is_some() => "a rollout is under way",
             _ if self.state.resting => "an undo or a rollback came after the last sync",
             _ if git.as_ref().is_some_and(|git| git.uncommitted) => "the source has uncommitted changes",
-            _ if release.as_ref().is_some_and(|release| release.status != "deployed") => "the release's last upgrade did not succeed",
+            _ if release.as_ref().is_some_and(|release| release.status != "deployed") => {
+                "the release's last upgrade did not succeed"
+            }
             _ => return None,
         })
     }
@@ -22,21 +24,29 @@ impl Draft<'_> {
             return Err(format!("healing rests, as {why}"));
         }
         let deployed = self.deployed();
-        for manifest in self.situation.rendered.manifests.iter().filter(|manifest| self.request.includes(manifest.key())) {
+        for manifest in
+            self.situation.rendered.manifests.iter().filter(|manifest| self.request.includes(manifest.key()))
+        {
             let key = manifest.key();
             if self.obstacle(manifest).is_some() || drift::exemption(&manifest.object, &self.app().rules).is_some() {
                 continue;
             }
             let Some(write) = self.write_for(manifest, deployed.get(key))? else { continue };
-            let was_deployed = deployed.get(key).is_some_and(|last| drift::between(last, &manifest.object, &self.situation.schemas).is_empty());
+            let was_deployed = deployed
+                .get(key)
+                .is_some_and(|last| drift::between(last, &manifest.object, &self.situation.schemas).is_empty());
             let is_hand_edit = |change: &Change| change.cause == Cause::Live && !change.source_moved;
             let message = match (&write.before, write.mode) {
-                (None, _) if was_deployed && manifest.generated.is_empty() => "Created again after it was deleted".to_owned(),
+                (None, _) if was_deployed && manifest.generated.is_empty() => {
+                    "Created again after it was deleted".to_owned()
+                }
                 (Some(_), Mode::Apply | Mode::Replace) if write.changes.iter().all(is_hand_edit) => {
                     format!("Restored {}", write.changes.iter().map(Change::label).collect::<Vec<_>>().join(", "))
                 }
                 _ => {
-                    self.plan.notes.push(format!("{key} is left for a sync, as the difference is not known to be a live edit"));
+                    self.plan
+                        .notes
+                        .push(format!("{key} is left for a sync, as the difference is not known to be a live edit"));
                     continue;
                 }
             };

@@ -51,7 +51,9 @@ fn patched(mut object: Value, patch: &Patch) -> Result<Value, Refusal> {
 
 pub fn apply(manifests: &mut [Manifest], patches: &[Patch]) -> Result<(), Refusal> {
     for patch in patches {
-        let is_it = |one: &&mut Manifest| one.key().name() == patch.name && (patch.kind.is_empty() || one.key().kind() == patch.kind);
+        let is_it = |one: &&mut Manifest| {
+            one.key().name() == patch.name && (patch.kind.is_empty() || one.key().kind() == patch.kind)
+        };
         let name = format!("the patch of {}/{}", patch.kind, patch.name);
         let manifest = manifests.iter_mut().find(is_it).ok_or_else(|| format!("{name} matches no manifest"))?;
         manifest.object = patched(manifest.object.value(), patch).map_err(|why| format!("{name} fails: {why}"))?.into();

@@ -9,7 +9,10 @@ impl Draft<'_> {
         if let Some(rollout) = &self.state.rollout {
             return match rollout.stages.get(rollout.position).map(String::as_str) {
                 Some(stage) if stage != "approval" => self.run_stages(),
-                _ => Err(format!("a {}; run `kdrift promote` to go on, or `kdrift rollback`", rollout.describe().replace("rollout under", "rollout is under"))),
+                _ => Err(format!(
+                    "a {}; run `kdrift promote` to go on, or `kdrift rollback`",
+                    rollout.describe().replace("rollout under", "rollout is under")
+                )),
             };
         }
         let chosen = self.strategy(&self.situation.commit_message);
@@ -27,7 +30,10 @@ impl Draft<'_> {
         let mut target = self.source();
         target.delivery.stages.retain(|stage| !self.is_skipped(stage));
         if target.delivery.stages.is_empty() {
-            return Err(format!("{} has no pipeline stage to run; add a pipeline, or run `kdrift sync`", self.app().name));
+            return Err(format!(
+                "{} has no pipeline stage to run; add a pipeline, or run `kdrift sync`",
+                self.app().name
+            ));
         }
         let labels: Vec<_> = target.delivery.stages.iter().map(|stage| stage.work.label()).collect();
         self.plan.notes.push(format!("Pipeline, as {reason}: {}.", labels.join(" → ")));
@@ -38,9 +44,16 @@ impl Draft<'_> {
 
     fn is_skipped(&self, stage: &Stage) -> bool {
         let mut globs = globset::GlobSetBuilder::new();
-        let patterns = stage.skip_on_paths.iter().filter_map(|path| globset::GlobBuilder::new(path).literal_separator(true).build().ok());
+        let patterns = stage
+            .skip_on_paths
+            .iter()
+            .filter_map(|path| globset::GlobBuilder::new(path).literal_separator(true).build().ok());
         let globs = patterns.fold(&mut globs, |all, glob| all.add(glob)).build().unwrap_or_default();
-        let only_those = self.situation.changed_files.as_ref().is_some_and(|files| !files.is_empty() && files.iter().all(|file| globs.is_match(file)));
+        let only_those = self
+            .situation
+            .changed_files
+            .as_ref()
+            .is_some_and(|files| !files.is_empty() && files.iter().all(|file| globs.is_match(file)));
         only_those || stage.skip_on_prefixes.iter().any(|prefix| self.situation.commit_message.starts_with(prefix))
     }
 
@@ -55,21 +68,36 @@ impl Draft<'_> {
     }
 
     fn advance(&mut self) {
-        self.state.rollout.iter_mut().for_each(|rollout| (rollout.position, rollout.waiting_since) = (rollout.position + 1, None));
+        self.state
+            .rollout
+            .iter_mut()
+            .for_each(|rollout| (rollout.position, rollout.waiting_since) = (rollout.position + 1, None));
     }
 
     pub fn promote(&mut self) -> Result<(), Refusal> {
         let rollout = self.state.rollout.clone();
-        let is_awaiting = rollout.as_ref().is_none_or(|rollout| rollout.stages.get(rollout.position).is_none_or(|stage| stage == "approval"));
+        let is_awaiting = rollout
+            .as_ref()
+            .is_none_or(|rollout| rollout.stages.get(rollout.position).is_none_or(|stage| stage == "approval"));
         for key in self.copied_workloads(Variant::Canary).iter().filter(|_| is_awaiting) {
-            if let Some(verdict) = self.known(key).map(|live| self.own_health(live)).filter(|verdict| verdict.health != Health::Healthy) {
-                return Err(format!("the canary {key} is not healthy ({}); wait for it, or run `kdrift rollback`", verdict.reason));
+            if let Some(verdict) =
+                self.known(key).map(|live| self.own_health(live)).filter(|verdict| verdict.health != Health::Healthy)
+            {
+                return Err(format!(
+                    "the canary {key} is not healthy ({}); wait for it, or run `kdrift rollback`",
+                    verdict.reason
+                ));
             }
         }
         let Some(rollout) = rollout.filter(Rollout::is_pipeline) else { return self.promote_by_hand() };
-        if let Some(Work::Approval { timeout_seconds, .. }) = self.bundle(&rollout.target)?.delivery.stages.get(rollout.position).map(|stage| &stage.work) {
+        if let Some(Work::Approval { timeout_seconds, .. }) =
+            self.bundle(&rollout.target)?.delivery.stages.get(rollout.position).map(|stage| &stage.work)
+        {
             if rollout.waiting_since.is_some_and(|since| after(since, *timeout_seconds as i64) < self.situation.now) {
-                return Err(format!("the approval timed out after {}; run `kdrift rollback`, then deploy again", brief_duration(*timeout_seconds as i64)));
+                return Err(format!(
+                    "the approval timed out after {}; run `kdrift rollback`, then deploy again",
+                    brief_duration(*timeout_seconds as i64)
+                ));
             }
             self.advance();
         }
@@ -82,16 +110,27 @@ impl Draft<'_> {
         (self.must_wait, self.plan.rolls_back) = (true, target.delivery.auto_rollback);
         let start = self.state.rollout.as_ref().map_or(0, |rollout| rollout.position);
         for (at, stage) in target.delivery.stages.iter().enumerate().skip(start) {
-            self.plan.steps.push(Step::Stage(format!("{}/{} {}", at + 1, target.delivery.stages.len(), stage.work.label())));
+            self.plan.steps.push(Step::Stage(format!(
+                "{}/{} {}",
+                at + 1,
+                target.delivery.stages.len(),
+                stage.work.label()
+            )));
             self.stage_timeout = stage.timeout_seconds;
-            let since = self.state.rollout.as_mut().filter(|_| matches!(stage.work, Work::Wait { .. } | Work::Approval { .. }));
+            let since =
+                self.state.rollout.as_mut().filter(|_| matches!(stage.work, Work::Wait { .. } | Work::Approval { .. }));
             let since = since.map(|rollout| *rollout.waiting_since.get_or_insert(Rollout::WHEN_REACHED));
             self.save();
             if let Work::Approval { note, .. } = &stage.work {
-                self.plan.notes.push(format!("Stops for approval at stage {}; `kdrift promote` goes on. {note}", at + 1).trim_end().to_owned());
+                self.plan.notes.push(
+                    format!("Stops for approval at stage {}; `kdrift promote` goes on. {note}", at + 1)
+                        .trim_end()
+                        .to_owned(),
+                );
                 return Ok(());
             }
-            self.run_stage(&stage.work, &target, since).map_err(|why| format!("stage {} ({}): {why}", at + 1, stage.work.label()))?;
+            self.run_stage(&stage.work, &target, since)
+                .map_err(|why| format!("stage {} ({}): {why}", at + 1, stage.work.label()))?;
             self.advance();
         }
         self.state.rollout = None;
@@ -112,11 +151,16 @@ impl Draft<'_> {
             }
             Work::Traffic(split) => self.move_traffic(*split, target)?,
             Work::Wait { seconds } => {
-                let waited = since.filter(|since| *since != Rollout::WHEN_REACHED).map_or(0, |since| self.situation.now.as_second() - since.as_second());
+                let waited = since
+                    .filter(|since| *since != Rollout::WHEN_REACHED)
+                    .map_or(0, |since| self.situation.now.as_second() - since.as_second());
                 self.plan.steps.push(Step::Pause { seconds: seconds.saturating_sub(waited.max(0) as u64) });
             }
             Work::Script(script) if !self.request.allow_scripts => {
-                return Err(format!("it runs a script on this machine; read it, and add --allow-scripts:\n{}", script.run));
+                return Err(format!(
+                    "it runs a script on this machine; read it, and add --allow-scripts:\n{}",
+                    script.run
+                ));
             }
             Work::Script(script) => self.script(script.clone()),
             Work::Unsupported(why) => return Err(why.clone()),
@@ -126,7 +170,11 @@ impl Draft<'_> {
     }
 
     pub fn script(&mut self, script: Script) {
-        self.plan.steps.push(Step::Script { script, folder: self.app().folder.clone(), timeout_seconds: self.timeout_seconds() });
+        self.plan.steps.push(Step::Script {
+            script,
+            folder: self.app().folder.clone(),
+            timeout_seconds: self.timeout_seconds(),
+        });
     }
 
     /// A Service that selects by variant finds primary's pods only if they carry the label.
@@ -135,11 +183,17 @@ impl Draft<'_> {
         let routes = target.delivery.stages.iter().any(|stage| matches!(stage.work, Work::Traffic(_)));
         let lacks_it = |workload: &&Manifest| {
             let value = workload.object.value();
-            ["spec.selector.matchLabels", "spec.template.metadata.labels"].iter().any(|labels| value.at(labels)[name] != primary)
+            ["spec.selector.matchLabels", "spec.template.metadata.labels"]
+                .iter()
+                .any(|labels| value.at(labels)[name] != primary)
         };
-        let matters = routes && !options.add_variant_to_selector && matches!(self.route(target)?, Some((Method::PodSelector, _)));
+        let matters =
+            routes && !options.add_variant_to_selector && matches!(self.route(target)?, Some((Method::PodSelector, _)));
         match copies::workloads(target).find(lacks_it).filter(|_| matters) {
-            Some(workload) => Err(format!("{} lacks {name}: {primary} in its selector and pod labels; add it, or set addVariantLabelToSelector", workload.key())),
+            Some(workload) => Err(format!(
+                "{} lacks {name}: {primary} in its selector and pod labels; add it, or set addVariantLabelToSelector",
+                workload.key()
+            )),
             None => Ok(()),
         }
     }

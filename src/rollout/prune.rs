@@ -26,8 +26,18 @@ impl Draft<'_> {
             Some(other) => format!("it also belongs to {other}"),
             None if is_kept_by_helm(live) => "helm.sh/resource-policy keeps it".to_owned(),
             None if key.is("", "Namespace") && key.name() == self.home() => "it holds kdrift's state".to_owned(),
-            None if self.situation.recorded_elsewhere.iter().chain(&self.situation.claimed_elsewhere).any(holds_others) => "it holds another application".to_owned(),
-            None if key.is_precious() && !self.may_delete(key) => format!("deleting it destroys what it holds, and takes --confirm {}", key.name()),
+            None if self
+                .situation
+                .recorded_elsewhere
+                .iter()
+                .chain(&self.situation.claimed_elsewhere)
+                .any(holds_others) =>
+            {
+                "it holds another application".to_owned()
+            }
+            None if key.is_precious() && !self.may_delete(key) => {
+                format!("deleting it destroys what it holds, and takes --confirm {}", key.name())
+            }
             None => return None,
         })
     }
@@ -62,10 +72,18 @@ impl Draft<'_> {
             }
             return Ok(());
         }
-        let extras = self.state.inventory.iter().filter(|entry| is_extra(entry) && self.known(&entry.key).is_some_and(|live| self.is_ours(entry, live))).count();
+        let extras = self
+            .state
+            .inventory
+            .iter()
+            .filter(|entry| is_extra(entry) && self.known(&entry.key).is_some_and(|live| self.is_ours(entry, live)))
+            .count();
         if !is_asked {
             let (left, verb) = (text::count(extras, "object"), if extras == 1 { "has" } else { "have" });
-            self.plan.notes.extend((extras > 0).then(|| format!("{left} {verb} left the source and will stay; to delete, sync with prune.")));
+            self.plan.notes.extend(
+                (extras > 0)
+                    .then(|| format!("{left} {verb} left the source and will stay; to delete, sync with prune.")),
+            );
             return Ok(());
         }
         // Two unrelated folders can have the same path in two repositories.

@@ -13,7 +13,11 @@ const REVISIONS_KEPT: usize = 10;
 impl Draft<'_> {
     /// The source as it is now.
     pub fn source(&self) -> Bundle {
-        Bundle { manifests: self.situation.rendered.manifests.clone(), delivery: self.app().delivery.clone(), replaced: Vec::new() }
+        Bundle {
+            manifests: self.situation.rendered.manifests.clone(),
+            delivery: self.app().delivery.clone(),
+            replaced: Vec::new(),
+        }
     }
 
     pub fn is_partial(&self) -> bool {
@@ -43,7 +47,11 @@ impl Draft<'_> {
     pub fn running(&self, target: &Bundle) -> Bundle {
         let recorded = self.state.current().and_then(|current| self.bundle(&current.bundle).ok());
         let mut seen = HashSet::new();
-        let all = recorded.iter().flat_map(|bundle| &bundle.manifests).chain(&target.manifests).filter(|one| seen.insert(one.key().clone()));
+        let all = recorded
+            .iter()
+            .flat_map(|bundle| &bundle.manifests)
+            .chain(&target.manifests)
+            .filter(|one| seen.insert(one.key().clone()));
         let manifests = all.filter_map(|manifest| self.as_live(manifest)).collect();
         Bundle { manifests, delivery: recorded.as_deref().unwrap_or(target).delivery.clone(), replaced: Vec::new() }
     }
@@ -64,7 +72,8 @@ impl Draft<'_> {
     pub fn matches_live(&self, bundle: &Bundle) -> bool {
         let is_live = |manifest: &Manifest| {
             let is_compared = !manifest.presence_only && manifest.opaque.is_none();
-            self.known(manifest.key()).is_some_and(|live| !is_compared || drift::compare(self.case(manifest, live)).changes.is_empty())
+            self.known(manifest.key())
+                .is_some_and(|live| !is_compared || drift::compare(self.case(manifest, live)).changes.is_empty())
         };
         bundle.manifests.iter().all(is_live)
     }
@@ -94,10 +103,19 @@ impl Draft<'_> {
 
     pub fn add_revision(&mut self, deed: Deed, bundle: BundleId, restores: Option<u32>) -> u32 {
         let number = self.state.current().map_or(1, |current| current.number + 1);
-        self.state.revisions.push(Revision { number, deed, bundle, outcome: Outcome::Unfinished, rolled_back: false, restores });
+        self.state.revisions.push(Revision {
+            number,
+            deed,
+            bundle,
+            outcome: Outcome::Unfinished,
+            rolled_back: false,
+            restores,
+        });
         // However many attempts fail, the way back stays.
         let last_good = self.state.last_good().map(|revision| revision.number);
-        self.state.revisions.retain(|revision| (number - revision.number) < REVISIONS_KEPT as u32 || Some(revision.number) == last_good);
+        self.state.revisions.retain(|revision| {
+            (number - revision.number) < REVISIONS_KEPT as u32 || Some(revision.number) == last_good
+        });
         number
     }
 
@@ -109,12 +127,21 @@ impl Draft<'_> {
     pub fn outcome_after(&self, bundle: &Bundle, written: &[Key]) -> Outcome {
         let written: HashSet<_> = written.iter().collect();
         let others = bundle.manifests.iter().map(Manifest::key).filter(|key| !written.contains(key));
-        if (self.waits() || written.is_empty()) && self.is_healthy(others) { Outcome::Healthy } else { Outcome::Unverified }
+        if (self.waits() || written.is_empty()) && self.is_healthy(others) {
+            Outcome::Healthy
+        } else {
+            Outcome::Unverified
+        }
     }
 
     /// `target` where it is in scope, and elsewhere what runs now.
     pub fn scoped(&self, target: &Bundle, is_in_scope: impl Fn(&Key) -> bool) -> Result<Bundle, Refusal> {
-        if let Some(key) = self.request.only.iter().find(|key| !target.manifests.iter().any(|one| one.key() == *key) && self.state.entry(key).is_none()) {
+        if let Some(key) = self
+            .request
+            .only
+            .iter()
+            .find(|key| !target.manifests.iter().any(|one| one.key() == *key) && self.state.entry(key).is_none())
+        {
             return Err(format!("{} has no {key}; `kdrift diff` lists what it has", self.app().name));
         }
         if !self.is_partial() {

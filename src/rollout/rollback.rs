@@ -21,8 +21,11 @@ impl Draft<'_> {
         let rollout = self.state.rollout.clone();
         if let Some(release) = self.situation.rendered.release.as_ref().filter(|_| rollout.is_none()) {
             let to = if release.baseline < release.newest { format!(" {}", release.baseline) } else { String::new() };
-            let [name, namespace, context] = [&release.name, &release.namespace, &self.situation.context].map(|word| text::shell_word(word));
-            return Err(format!("Helm keeps this release's history; run: helm rollback {name}{to} -n {namespace} --kube-context {context}"));
+            let [name, namespace, context] =
+                [&release.name, &release.namespace, &self.situation.context].map(|word| text::shell_word(word));
+            return Err(format!(
+                "Helm keeps this release's history; run: helm rollback {name}{to} -n {namespace} --kube-context {context}"
+            ));
         }
         if rollout.is_some() && !self.request.only.is_empty() {
             return Err("a rollout is rolled back as a whole; leave out --only".to_owned());
@@ -32,7 +35,9 @@ impl Draft<'_> {
             (None, Some(rollout)) => self.before(rollout)?,
             (None | Some(Point::Live), _) => self.last_good()?,
             (Some(Point::Revision(number)), _) => self.revision(*number)?,
-            (Some(Point::ReplicaSet(key)), _) => self.templates(self.known(key).map(Object::value).into_iter().collect())?,
+            (Some(Point::ReplicaSet(key)), _) => {
+                self.templates(self.known(key).map(Object::value).into_iter().collect())?
+            }
             (Some(Point::Commit(_)), _) => self.past()?,
         };
         self.restore(destination, rollout.as_ref())?;
@@ -41,9 +46,18 @@ impl Draft<'_> {
 
     fn before(&mut self, rollout: &Rollout) -> Result<Destination, Refusal> {
         self.plan.from = "what ran before the rollout".to_owned();
-        let earlier = self.state.revisions.iter().rfind(|one| rollout.revision.is_none_or(|made| one.number < made) && one.deed.time <= rollout.deed.time);
-        let (commit, restores) = earlier.map(|one| (one.deed.commit.clone(), Some(one.restores.unwrap_or(one.number)))).unwrap_or_default();
-        Ok(Destination { bundle: (*self.primary_before(rollout)?).clone(), commit, restores, since: Some(rollout.deed.time) })
+        let earlier =
+            self.state.revisions.iter().rfind(|one| {
+                rollout.revision.is_none_or(|made| one.number < made) && one.deed.time <= rollout.deed.time
+            });
+        let (commit, restores) =
+            earlier.map(|one| (one.deed.commit.clone(), Some(one.restores.unwrap_or(one.number)))).unwrap_or_default();
+        Ok(Destination {
+            bundle: (*self.primary_before(rollout)?).clone(),
+            commit,
+            restores,
+            since: Some(rollout.deed.time),
+        })
     }
 
     fn primary_before(&mut self, rollout: &Rollout) -> Result<std::sync::Arc<Bundle>, Refusal> {
@@ -56,27 +70,56 @@ impl Draft<'_> {
     }
 
     fn revision(&mut self, number: u32) -> Result<Destination, Refusal> {
-        let revision = self.state.revision(number).cloned().ok_or_else(|| format!("there is no revision {number}; `kdrift history` lists them"))?;
+        let revision = self
+            .state
+            .revision(number)
+            .cloned()
+            .ok_or_else(|| format!("there is no revision {number}; `kdrift history` lists them"))?;
         if revision.outcome != Outcome::Healthy || revision.rolled_back {
             self.warn(format!("Revision {number} is not known to be good: it is {}.", revision.verdict()));
         }
         self.plan.from = format!("revision {number} {}", short_commit(&revision.deed.commit)).trim_end().to_owned();
         let bundle = (*self.bundle(&revision.bundle)?).clone();
-        Ok(Destination { bundle, commit: revision.deed.commit, restores: Some(revision.restores.unwrap_or(number)), since: Some(revision.deed.time) })
+        Ok(Destination {
+            bundle,
+            commit: revision.deed.commit,
+            restores: Some(revision.restores.unwrap_or(number)),
+            since: Some(revision.deed.time),
+        })
     }
 
     fn last_good(&mut self) -> Result<Destination, Refusal> {
         // Someone else may have broken what kdrift last saw healthy. Then that is the revision to return to.
-        let current = self.state.current().filter(|current| current.outcome == Outcome::Healthy).and_then(|current| self.bundle(&current.bundle).ok());
-        if let Some(current) = current.filter(|bundle| !self.is_healthy(bundle.manifests.iter().map(Manifest::key)) && !self.matches_live(bundle)) {
+        let current = self
+            .state
+            .current()
+            .filter(|current| current.outcome == Outcome::Healthy)
+            .and_then(|current| self.bundle(&current.bundle).ok());
+        if let Some(current) = current
+            .filter(|bundle| !self.is_healthy(bundle.manifests.iter().map(Manifest::key)) && !self.matches_live(bundle))
+        {
             self.record_as_found(&current);
         }
         if let Some(number) = self.state.last_good().map(|revision| revision.number) {
             return self.revision(number);
         }
-        let deployments = self.situation.rendered.manifests.iter().map(Manifest::key).filter(|key| key.is_deployment() && self.request.includes(key));
-        let sets_of = |live: &Object| self.situation.live.values().filter(|set| set.owner() == Some(live.uid())).map(Object::value).collect::<Vec<_>>();
-        let good = deployments.filter_map(|key| health::last_good_replica_set(&sets_of(self.known(key)?)).cloned()).collect();
+        let deployments = self
+            .situation
+            .rendered
+            .manifests
+            .iter()
+            .map(Manifest::key)
+            .filter(|key| key.is_deployment() && self.request.includes(key));
+        let sets_of = |live: &Object| {
+            self.situation
+                .live
+                .values()
+                .filter(|set| set.owner() == Some(live.uid()))
+                .map(Object::value)
+                .collect::<Vec<_>>()
+        };
+        let good =
+            deployments.filter_map(|key| health::last_good_replica_set(&sets_of(self.known(key)?)).cloned()).collect();
         self.templates(good)
     }
 
@@ -90,14 +133,20 @@ impl Draft<'_> {
                 let mut value = manifest.object.value();
                 *value.slot("spec.template") = template_of(set).value().at("spec.template").clone();
                 manifest.object = value.into();
-                names.push(format!("rev {} of {}", health::revision_of(set).unwrap_or_default(), manifest.key().short()));
+                names.push(format!(
+                    "rev {} of {}",
+                    health::revision_of(set).unwrap_or_default(),
+                    manifest.key().short()
+                ));
             }
         }
         if names.is_empty() {
             return Err("no earlier revision is known to have been healthy; choose one with --to N or --to-ref REV, or in the Timeline".to_owned());
         }
         self.plan.from = names.join(", ");
-        self.plan.notes.push("Only the pod template goes back; configuration and Services stay as they are.".to_owned());
+        self.plan
+            .notes
+            .push("Only the pod template goes back; configuration and Services stay as they are.".to_owned());
         self.take_stock(&source);
         Ok(Destination { bundle, commit: String::new(), restores: None, since: None })
     }
@@ -106,32 +155,52 @@ impl Draft<'_> {
         let past = self.situation.past.as_ref().ok_or("that commit could not be read")?;
         past.error.clone().map_or(Ok(()), Err)?;
         self.plan.from = past.revision_label();
-        let bundle = Bundle { manifests: past.manifests.clone(), delivery: past.app.delivery.clone(), replaced: Vec::new() };
+        let bundle =
+            Bundle { manifests: past.manifests.clone(), delivery: past.app.delivery.clone(), replaced: Vec::new() };
         self.take_stock(&self.source());
-        Ok(Destination { bundle, commit: past.git.as_ref().map(|git| git.commit.clone()).unwrap_or_default(), restores: None, since: Some(Timestamp::MIN) })
+        Ok(Destination {
+            bundle,
+            commit: past.git.as_ref().map(|git| git.commit.clone()).unwrap_or_default(),
+            restores: None,
+            since: Some(Timestamp::MIN),
+        })
     }
 
-    fn restore(&mut self, Destination { bundle, commit, restores, since }: Destination, rollout: Option<&Rollout>) -> Result<(), Refusal> {
+    fn restore(
+        &mut self,
+        Destination { bundle, commit, restores, since }: Destination,
+        rollout: Option<&Rollout>,
+    ) -> Result<(), Refusal> {
         let left = self.state.current().and_then(|current| self.bundle(&current.bundle).ok()).unwrap_or_default();
         let touches_primary = !self.plan.is_abort || rollout.is_some_and(|rollout| rollout.revision.is_some());
         let moved = self.state.traffic.as_ref().and_then(|traffic| traffic.route.clone());
         let mut awaited = Vec::new();
         if touches_primary {
             let options = PrimaryOptions { prune: false, ..bundle.delivery.quick_sync.clone() };
-            let options = PrimaryOptions { add_variant_to_selector: options.add_variant_to_selector && rollout.is_none(), ..options };
+            let options = PrimaryOptions {
+                add_variant_to_selector: options.add_variant_to_selector && rollout.is_none(),
+                ..options
+            };
             let held = moved.as_ref().filter(|key| key.kind() != "Service");
             let writes = self.primary_writes(&bundle, &options, held)?;
             let id = self.keep_bundle(self.scoped(&bundle, |key| self.request.includes(key))?);
             // Run again after a crash, it finds its own revision there.
             if self.state.current().is_none_or(|current| current.bundle != id || current.deed.action != "rollback") {
-                self.state.revisions.last_mut().into_iter().filter(|current| current.bundle != id).for_each(|current| current.rolled_back = true);
+                self.state
+                    .revisions
+                    .last_mut()
+                    .into_iter()
+                    .filter(|current| current.bundle != id)
+                    .for_each(|current| current.rolled_back = true);
                 self.add_revision(self.deed(commit), id, restores);
             }
             self.state.resting = true;
             self.save();
             awaited = self.write_all(writes);
             self.must_wait |= moved.is_some();
-            awaited.extend(rollout.iter().flat_map(|_| self.workloads_in_rollout(&bundle)).map(|workload| workload.key().clone()));
+            awaited.extend(
+                rollout.iter().flat_map(|_| self.workloads_in_rollout(&bundle)).map(|workload| workload.key().clone()),
+            );
             self.await_health(&awaited);
             self.conclude(self.outcome_after(&bundle, &awaited));
         }
@@ -139,9 +208,13 @@ impl Draft<'_> {
         self.state.rollout = None;
         if let Some(since) = since.filter(|_| touches_primary && !self.is_partial()) {
             let target = rollout.and_then(|rollout| self.bundle(&rollout.target).ok()).unwrap_or_default();
-            let is_new = |key: &&Key| self.known(key).is_none_or(|live| live.value().time("metadata.creationTimestamp").is_none_or(|made| made >= since));
+            let is_new = |key: &&Key| {
+                self.known(key)
+                    .is_none_or(|live| live.value().time("metadata.creationTimestamp").is_none_or(|made| made >= since))
+            };
             let kept: HashSet<_> = bundle.manifests.iter().map(Manifest::key).collect();
-            let added = left.manifests.iter().chain(&target.manifests).map(Manifest::key).filter(|key| !kept.contains(key));
+            let added =
+                left.manifests.iter().chain(&target.manifests).map(Manifest::key).filter(|key| !kept.contains(key));
             let added: HashSet<_> = added.filter(is_new).cloned().collect();
             self.remove(|entry| added.contains(&entry.key))?;
         }
@@ -156,8 +229,12 @@ impl Draft<'_> {
         for stage in self.bundle(&rollout.target)?.delivery.stages.iter().take(rollout.position + 1) {
             match &stage.work {
                 Work::Script(script) if script.on_rollback.is_empty() => {}
-                Work::Script(script) if self.request.allow_scripts => self.script(Script { run: script.on_rollback.clone(), ..script.clone() }),
-                Work::Script(script) => self.warn(format!("Without --allow-scripts, this onRollback does not run: {}", script.on_rollback)),
+                Work::Script(script) if self.request.allow_scripts => {
+                    self.script(Script { run: script.on_rollback.clone(), ..script.clone() })
+                }
+                Work::Script(script) => {
+                    self.warn(format!("Without --allow-scripts, this onRollback does not run: {}", script.on_rollback))
+                }
                 _ => {}
             }
         }

@@ -29,7 +29,10 @@ pub fn istio(route: &mut Value, host: &str, split: Split, delivery: &Delivery) -
         let scale = if own + rest < 100 { 100 } else { 1 };
         let pool = if rest == 0 { 100 } else { own * scale };
         let share = |variant| split.share(variant) * pool / 100;
-        let weights = [Variant::Canary, Variant::Baseline].map(|variant| (variant, share(variant))).into_iter().filter(|(_, weight)| *weight > 0);
+        let weights = [Variant::Canary, Variant::Baseline]
+            .map(|variant| (variant, share(variant)))
+            .into_iter()
+            .filter(|(_, weight)| *weight > 0);
         let target = |(variant, weight): (Variant, i64)| {
             let mut target = (*model).clone();
             (target["destination"]["subset"], target["weight"]) = (json!(delivery.value_of(variant)), json!(weight));
@@ -40,7 +43,11 @@ pub fn istio(route: &mut Value, host: &str, split: Split, delivery: &Delivery) -
         rule["route"] = [primary].into_iter().chain(weights).map(target).chain(others).collect();
         is_edited = true;
     }
-    if is_edited { Ok(()) } else { Err(format!("no editable route of {key} reaches the host {host}; check the host and editableRoutes")) }
+    if is_edited {
+        Ok(())
+    } else {
+        Err(format!("no editable route of {key} reaches the host {host}; check the host and editableRoutes"))
+    }
 }
 
 fn scaled(target: &Value, scale: i64, unset: i64) -> Value {
@@ -51,21 +58,37 @@ fn scaled(target: &Value, scale: i64, unset: i64) -> Value {
 
 pub fn refers_to(backend: &Value, route: &Key, service: &Key) -> bool {
     let namespace = backend["namespace"].as_str().unwrap_or(route.namespace());
-    backend.text("group").is_empty() && matches!(backend.text("kind"), "" | "Service") && (namespace, backend.text("name")) == (service.namespace(), service.name())
+    backend.text("group").is_empty()
+        && matches!(backend.text("kind"), "" | "Service")
+        && (namespace, backend.text("name")) == (service.namespace(), service.name())
 }
 
 /// `services` names the Service of each variant that gets traffic, and primary's.
-pub fn gateway(route: &mut Value, service: &Key, split: Split, services: &[(Variant, Key)], routing: &Routing) -> Result<(), Refusal> {
+pub fn gateway(
+    route: &mut Value,
+    service: &Key,
+    split: Split,
+    services: &[(Variant, Key)],
+    routing: &Routing,
+) -> Result<(), Refusal> {
     const MOST_WEIGHT: i64 = 1_000_000;
     let (key, mut is_edited) = (Key::of(route), false);
     for rule in route.items_mut("spec.rules").iter_mut().filter(|rule| is_editable(rule, routing)) {
         let is_copy = |backend: &Value| services.iter().any(|(_, copy)| refers_to(backend, &key, copy));
-        let Some(model) = rule.items("backendRefs").iter().find(|backend| refers_to(backend, &key, service)) else { continue };
-        let others: Vec<_> = rule.items("backendRefs").iter().filter(|one| !refers_to(one, &key, service) && !is_copy(one)).map(|one| scaled(one, 100, 1)).collect();
+        let Some(model) = rule.items("backendRefs").iter().find(|backend| refers_to(backend, &key, service)) else {
+            continue;
+        };
+        let others: Vec<_> = rule
+            .items("backendRefs")
+            .iter()
+            .filter(|one| !refers_to(one, &key, service) && !is_copy(one))
+            .map(|one| scaled(one, 100, 1))
+            .collect();
         let own = if others.is_empty() { 1 } else { model["weight"].as_i64().unwrap_or(1) };
         let backend = |(variant, copy): &(Variant, Key)| {
             let mut backend = model.clone();
-            (backend["name"], backend["weight"]) = (json!(copy.name()), json!(own.saturating_mul(split.share(*variant))));
+            (backend["name"], backend["weight"]) =
+                (json!(copy.name()), json!(own.saturating_mul(split.share(*variant))));
             backend
         };
         let mut backends: Vec<_> = services.iter().map(backend).chain(others).collect();
@@ -76,5 +99,9 @@ pub fn gateway(route: &mut Value, service: &Key, split: Split, services: &[(Vari
         }
         (rule["backendRefs"], is_edited) = (backends.into(), true);
     }
-    if is_edited { Ok(()) } else { Err(format!("no editable rule of {key} refers to {service}; check the service and editableRoutes")) }
+    if is_edited {
+        Ok(())
+    } else {
+        Err(format!("no editable rule of {key} refers to {service}; check the service and editableRoutes"))
+    }
 }

@@ -15,16 +15,31 @@ impl Draft<'_> {
 
     /// Applies `target` as primary and makes a revision of it. The route stays as it is unless `resets_traffic`.
     pub fn roll_out(&mut self, target: &Bundle, options: &PrimaryOptions, resets_traffic: bool) -> Result<(), Refusal> {
-        let route = self.route(target).ok().flatten().filter(|(_, route)| self.known(route.key()).is_some() && self.request.includes(route.key()));
+        let route = self
+            .route(target)
+            .ok()
+            .flatten()
+            .filter(|(_, route)| self.known(route.key()).is_some() && self.request.includes(route.key()));
         let is_moved = self.state.traffic.as_ref().is_some_and(|traffic| traffic.route.is_some());
-        let held = route.filter(|(method, _)| *method != Method::PodSelector && (is_moved || !resets_traffic)).map(|(_, route)| route);
+        let held = route
+            .filter(|(method, _)| *method != Method::PodSelector && (is_moved || !resets_traffic))
+            .map(|(_, route)| route);
         let writes = self.primary_writes(target, options, held.map(Manifest::key))?;
-        let recorded = if self.request.fields.is_empty() { self.scoped(target, |key| self.request.includes(key))? } else { self.running(target) };
+        let recorded = if self.request.fields.is_empty() {
+            self.scoped(target, |key| self.request.includes(key))?
+        } else {
+            self.running(target)
+        };
         let bundle = self.keep_bundle(recorded);
         let is_current = self.state.current().is_some_and(|current| current.bundle == bundle && !current.rolled_back);
         let is_resumed = is_current && self.state.rollout.as_ref().is_some_and(|rollout| rollout.revision.is_some());
         if !is_current || !writes.is_empty() && !is_resumed {
-            let pinned = self.state.rollout.as_ref().filter(|_| !self.request.action.reads_source()).map(|rollout| rollout.deed.commit.clone());
+            let pinned = self
+                .state
+                .rollout
+                .as_ref()
+                .filter(|_| !self.request.action.reads_source())
+                .map(|rollout| rollout.deed.commit.clone());
             self.add_revision(self.deed(pinned.unwrap_or_else(|| self.commit())), bundle, None);
         }
         let number = self.state.current().map(|current| current.number);
@@ -44,7 +59,9 @@ impl Draft<'_> {
             self.conclude(self.outcome_after(target, &awaited));
         }
         match held {
-            _ if resets_traffic && is_moved && route.is_some() => self.move_traffic(Split::all(Variant::Primary), target)?,
+            _ if resets_traffic && is_moved && route.is_some() => {
+                self.move_traffic(Split::all(Variant::Primary), target)?
+            }
             Some(route) if self.request.action != Action::Promote && self.write_for(route, None)?.is_some() => {
                 self.plan.notes.push(format!("The changes to {} wait for a traffic step or a sync.", route.key()));
             }
@@ -61,7 +78,9 @@ impl Draft<'_> {
 
     pub fn refuse_in_pipeline(&self) -> Result<(), Refusal> {
         match self.state.rollout.as_ref().filter(|rollout| rollout.is_pipeline()) {
-            Some(rollout) => Err(format!("a {}; run `kdrift promote` to go on, or `kdrift rollback`", rollout.describe())),
+            Some(rollout) => {
+                Err(format!("a {}; run `kdrift promote` to go on, or `kdrift rollback`", rollout.describe()))
+            }
             None => Ok(()),
         }
     }
@@ -88,7 +107,8 @@ impl Draft<'_> {
             None => (self.keep_bundle(self.running(&target)), None),
         };
         let (deed, target) = (self.deed(self.commit()), self.keep_bundle(target));
-        self.state.rollout = Some(Rollout { deed, target, running, revision, stages, position: 0, waiting_since: None });
+        self.state.rollout =
+            Some(Rollout { deed, target, running, revision, stages, position: 0, waiting_since: None });
     }
 
     /// The render that the rollout under way began with, else the source.
@@ -96,7 +116,8 @@ impl Draft<'_> {
         let Some(rollout) = self.state.rollout.clone() else {
             return self.situation.rendered.error.clone().map_or_else(|| Ok(Arc::new(self.source())), Err);
         };
-        self.plan.from = format!("the rollout of {}", short_commit(&rollout.deed.commit)).trim_end_matches(" of ").to_owned();
+        self.plan.from =
+            format!("the rollout of {}", short_commit(&rollout.deed.commit)).trim_end_matches(" of ").to_owned();
         if rollout.deed.commit != self.commit() {
             self.plan.notes.push("The source has moved on since the rollout began. That is not part of it.".to_owned());
         }
@@ -106,11 +127,16 @@ impl Draft<'_> {
     /// The manifests that primary runs: the target's once it has been rolled out.
     pub fn primary_bundle(&mut self) -> Result<Arc<Bundle>, Refusal> {
         let target = self.target()?;
-        let Some(rollout) = self.state.rollout.as_ref().filter(|rollout| rollout.revision.is_none()) else { return Ok(target) };
+        let Some(rollout) = self.state.rollout.as_ref().filter(|rollout| rollout.revision.is_none()) else {
+            return Ok(target);
+        };
         let mut running = Bundle { delivery: target.delivery.clone(), ..(*self.bundle(&rollout.running)?).clone() };
         // A route that the rollout itself brought must still be pointed home.
         let moved = self.state.traffic.as_ref().and_then(|traffic| traffic.route.as_ref());
-        let brought = target.manifests.iter().find(|one| Some(one.key()) == moved && !running.manifests.iter().any(|old| old.key() == one.key()));
+        let brought = target
+            .manifests
+            .iter()
+            .find(|one| Some(one.key()) == moved && !running.manifests.iter().any(|old| old.key() == one.key()));
         running.manifests.extend(brought.cloned());
         Ok(Arc::new(running))
     }

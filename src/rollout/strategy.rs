@@ -23,7 +23,10 @@ pub struct Preview {
 
 /// Compares two renders. `message` is that of the target's commit.
 pub fn preview(running: &[Manifest], target: &Bundle, message: &str, schemas: &Schemas) -> Preview {
-    let mut preview = Preview { stages: target.delivery.stages.iter().map(|stage| stage.work.label()).collect(), ..Preview::default() };
+    let mut preview = Preview {
+        stages: target.delivery.stages.iter().map(|stage| stage.work.label()).collect(),
+        ..Preview::default()
+    };
     let mut before: HashMap<_, _> = running.iter().map(|manifest| (manifest.key(), manifest)).collect();
     for manifest in &target.manifests {
         match (before.remove(manifest.key()), &manifest.opaque) {
@@ -32,7 +35,9 @@ pub fn preview(running: &[Manifest], target: &Bundle, message: &str, schemas: &S
             (None, _) => preview.added.push(secret::masked(manifest.object.value()).into()),
             (Some(old), _) => {
                 let mut changes = drift::between(&old.object, &manifest.object, schemas);
-                changes.retain(|change| !manifest.generated.iter().chain(&old.generated).any(|path| path.overlaps(&change.path)));
+                changes.retain(|change| {
+                    !manifest.generated.iter().chain(&old.generated).any(|path| path.overlaps(&change.path))
+                });
                 preview.changed.extend((!changes.is_empty()).then(|| (manifest.key().clone(), changes)));
             }
         }
@@ -45,15 +50,25 @@ pub fn preview(running: &[Manifest], target: &Bundle, message: &str, schemas: &S
 
 fn choose(preview: &Preview, running: &[Manifest], target: &Bundle, message: &str) -> (bool, String) {
     let delivery = &target.delivery;
-    let matches = |pattern: &Option<String>| pattern.as_ref().and_then(|text| regex::Regex::new(text).ok()).is_some_and(|regex| !message.is_empty() && regex.is_match(message));
-    let is_rollout = |(key, changes): &&(Key, Vec<Change>)| delivery.is_workload(key) && changes.iter().any(|change| change.path.is_under("spec.template"));
-    let mut touched = preview.added.iter().map(Object::key).chain(preview.changed.iter().map(|(key, _)| key)).chain(&preview.deleted);
+    let matches = |pattern: &Option<String>| {
+        pattern
+            .as_ref()
+            .and_then(|text| regex::Regex::new(text).ok())
+            .is_some_and(|regex| !message.is_empty() && regex.is_match(message))
+    };
+    let is_rollout = |(key, changes): &&(Key, Vec<Change>)| {
+        delivery.is_workload(key) && changes.iter().any(|change| change.path.is_under("spec.template"))
+    };
+    let mut touched =
+        preview.added.iter().map(Object::key).chain(preview.changed.iter().map(|(key, _)| key)).chain(&preview.deleted);
     let (uses_pipeline, reason) = match () {
         _ if delivery.stages.is_empty() => (false, "there is no pipeline"),
         _ if delivery.always_use_pipeline => (true, "alwaysUsePipeline is set"),
         _ if matches(&delivery.pipeline_matcher) => (true, "the commit message matches commitMatcher.pipeline"),
         _ if matches(&delivery.quick_sync_matcher) => (false, "the commit message matches commitMatcher.quickSync"),
-        _ if !running.iter().any(|manifest| delivery.is_workload(manifest.key())) => (false, "no workload is running yet"),
+        _ if !running.iter().any(|manifest| delivery.is_workload(manifest.key())) => {
+            (false, "no workload is running yet")
+        }
         _ if workloads(target).next().is_none() => (false, "it has no workloads"),
         _ => match (preview.changed.iter().find(is_rollout), touched.find(|key| key.is_config())) {
             (Some((key, _)), _) => return (true, format!("the pod template of {key} changes")),
@@ -70,7 +85,9 @@ impl Draft<'_> {
         let target = self.source();
         let recorded = self.state.current().and_then(|current| self.bundle(&current.bundle).ok());
         let by_record = recorded.map(|running| preview(&running.manifests, &target, message, &self.situation.schemas));
-        by_record.filter(|one| one.uses_pipeline).unwrap_or_else(|| preview(&self.running(&target).manifests, &target, message, &self.situation.schemas))
+        by_record
+            .filter(|one| one.uses_pipeline)
+            .unwrap_or_else(|| preview(&self.running(&target).manifests, &target, message, &self.situation.schemas))
     }
 
     pub fn preview(&self) -> Result<Preview, Refusal> {
@@ -79,14 +96,22 @@ impl Draft<'_> {
         let Rendered { manifests, error, .. } = &*self.situation.rendered;
         error.clone().map_or(Ok(()), Err)?;
         for manifest in manifests {
-            match self.obstacle(manifest).map_or_else(|| self.write_for(manifest, None), |why| Err(format!("{}: {why}", manifest.key()))) {
+            match self
+                .obstacle(manifest)
+                .map_or_else(|| self.write_for(manifest, None), |why| Err(format!("{}: {why}", manifest.key())))
+            {
                 Err(why) => preview.unknown.push(why),
                 Ok(Some(write)) if write.before.is_none() => preview.added.push(secret::masked(write.body).into()),
                 Ok(write) => preview.changed.extend(write.map(|write| (write.key, write.changes))),
             }
         }
         let wanted: std::collections::HashSet<_> = manifests.iter().map(Manifest::key).collect();
-        let is_extra = |entry: &&Entry| !self.is_partial() && entry.variant.is_none() && !wanted.contains(&entry.key) && self.known(&entry.key).is_some();
+        let is_extra = |entry: &&Entry| {
+            !self.is_partial()
+                && entry.variant.is_none()
+                && !wanted.contains(&entry.key)
+                && self.known(&entry.key).is_some()
+        };
         preview.deleted = self.state.inventory.iter().filter(is_extra).map(|entry| entry.key.clone()).collect();
         Ok(preview)
     }

@@ -16,17 +16,25 @@ fn is_route(key: &Key, method: Method) -> bool {
 impl Draft<'_> {
     /// The Service in front of the rollout's workloads, else the first.
     fn service<'b>(&self, bundle: &'b Bundle) -> Option<&'b Manifest> {
-        let pods: Vec<_> = self.workloads_in_rollout(bundle).iter().map(|one| one.object.value().at("spec.template.metadata.labels").clone()).collect();
+        let pods: Vec<_> = self
+            .workloads_in_rollout(bundle)
+            .iter()
+            .map(|one| one.object.value().at("spec.template.metadata.labels").clone())
+            .collect();
         let selects = |service: &&Manifest| {
             let value = service.object.value();
-            let wanted: Vec<_> = value.entries("spec.selector").filter(|(name, _)| **name != bundle.delivery.variant_key).collect();
+            let wanted: Vec<_> =
+                value.entries("spec.selector").filter(|(name, _)| **name != bundle.delivery.variant_key).collect();
             !wanted.is_empty() && pods.iter().any(|labels| wanted.iter().all(|(name, value)| labels[name] == **value))
         };
         services(bundle).find(selects).or_else(|| services(bundle).next())
     }
 
     fn service_copy(&self, variant: Variant, bundle: &Bundle, service: &Key) -> Option<Key> {
-        let is_it = |key: &&Key| self.known(key).is_some() && self.original(key, services(bundle)).is_some_and(|original| original.key() == service);
+        let is_it = |key: &&Key| {
+            self.known(key).is_some()
+                && self.original(key, services(bundle)).is_some_and(|original| original.key() == service)
+        };
         self.state.copies(variant).map(|entry| &entry.key).find(is_it).cloned()
     }
 
@@ -36,20 +44,43 @@ impl Draft<'_> {
         let service = self.service(bundle);
         let moved = self.state.traffic.as_ref().and_then(|traffic| traffic.route.as_ref());
         let find = |method: Method| {
-            let candidates = || bundle.manifests.iter().filter(move |one| is_route(one.key(), method) && route_name.as_ref().is_none_or(|name| name == one.key().name()));
-            let reaches = candidates().find(|one| service.is_some_and(|service| one.object.mentions(&format!("\"{}", service.key().name()))));
-            reaches.or(candidates().next().filter(|_| bundle.delivery.routing.method.is_some())).map(|route| (method, route))
+            let candidates = || {
+                bundle.manifests.iter().filter(move |one| {
+                    is_route(one.key(), method) && route_name.as_ref().is_none_or(|name| name == one.key().name())
+                })
+            };
+            let reaches = candidates()
+                .find(|one| service.is_some_and(|service| one.object.mentions(&format!("\"{}", service.key().name()))));
+            reaches
+                .or(candidates().next().filter(|_| bundle.delivery.routing.method.is_some()))
+                .map(|route| (method, route))
         };
-        let by_selector = service.filter(|one| one.object.value().at("spec.selector").get(&bundle.delivery.variant_key).is_some()).map(|one| (Method::PodSelector, one));
-        let has_copy = |one: &Manifest| [Variant::Canary, Variant::Baseline].iter().any(|variant| self.service_copy(*variant, bundle, one.key()).is_some());
+        let by_selector = service
+            .filter(|one| one.object.value().at("spec.selector").get(&bundle.delivery.variant_key).is_some())
+            .map(|one| (Method::PodSelector, one));
+        let has_copy = |one: &Manifest| {
+            [Variant::Canary, Variant::Baseline]
+                .iter()
+                .any(|variant| self.service_copy(*variant, bundle, one.key()).is_some())
+        };
         if let Some(route) = bundle.manifests.iter().find(|one| Some(one.key()) == moved) {
-            return Ok([Method::PodSelector, Method::Istio, Method::Gateway].into_iter().find(|method| is_route(route.key(), *method)).zip(Some(route)));
+            return Ok([Method::PodSelector, Method::Istio, Method::Gateway]
+                .into_iter()
+                .find(|method| is_route(route.key(), *method))
+                .zip(Some(route)));
         }
         Ok(match method {
             Some(Method::PodSelector) => by_selector,
-            Some(Method::Istio) => Some(find(Method::Istio).ok_or("traffic goes by Istio, but the manifests hold no such VirtualService")?),
-            Some(Method::Gateway) => Some(find(Method::Gateway).ok_or("traffic goes by the Gateway API, but the manifests hold no such HTTPRoute")?),
-            None => find(Method::Gateway).filter(|_| service.is_some_and(has_copy)).or(by_selector).or(find(Method::Istio)),
+            Some(Method::Istio) => Some(
+                find(Method::Istio).ok_or("traffic goes by Istio, but the manifests hold no such VirtualService")?,
+            ),
+            Some(Method::Gateway) => Some(
+                find(Method::Gateway)
+                    .ok_or("traffic goes by the Gateway API, but the manifests hold no such HTTPRoute")?,
+            ),
+            None => {
+                find(Method::Gateway).filter(|_| service.is_some_and(has_copy)).or(by_selector).or(find(Method::Istio))
+            }
         })
     }
 
@@ -58,7 +89,12 @@ impl Draft<'_> {
         for variant in split.receivers() {
             let keys = match variant {
                 // One that is meant to have no pods cannot be waited for.
-                Variant::Primary => self.workloads_in_rollout(bundle).iter().map(|one| one.key().clone()).filter(|key| self.known(key).is_some_and(|live| live.value().replicas() > 0)).collect(),
+                Variant::Primary => self
+                    .workloads_in_rollout(bundle)
+                    .iter()
+                    .map(|one| one.key().clone())
+                    .filter(|key| self.known(key).is_some_and(|live| live.value().replicas() > 0))
+                    .collect(),
                 _ => self.copied_workloads(variant),
             };
             if keys.is_empty() && variant != Variant::Primary {
@@ -98,30 +134,55 @@ impl Draft<'_> {
         match method {
             Method::PodSelector => {
                 let [variant] = split.receivers().collect::<Vec<_>>()[..] else {
-                    return Err(format!("{} selects one variant at a time; give one of them 100, or route by Istio or the Gateway API", route.key()));
+                    return Err(format!(
+                        "{} selects one variant at a time; give one of them 100, or route by Istio or the Gateway API",
+                        route.key()
+                    ));
                 };
                 value["spec"]["selector"][&delivery.variant_key] = json!(delivery.value_of(variant));
             }
             Method::Istio => {
-                let host = delivery.routing.host.as_deref().or(service.as_ref().map(Key::name)).ok_or("there is no Service to take the host from; set the host")?;
+                let host = delivery
+                    .routing
+                    .host
+                    .as_deref()
+                    .or(service.as_ref().map(Key::name))
+                    .ok_or("there is no Service to take the host from; set the host")?;
                 routes::istio(&mut value, host, split, delivery)?;
                 let is_rule = |object: &&Object| object.key().is("networking.istio.io", "DestinationRule");
                 let rules: Vec<_> = self.situation.live.values().filter(is_rule).map(Object::value).collect();
-                let rules = rules.iter().filter(|rule| routes::is_same_host(rule.text("spec.host"), host, route.key().namespace()));
-                let subsets: Vec<_> = rules.flat_map(|rule| rule.items("spec.subsets")).map(|subset| subset.text("name")).collect();
-                if let Some(lacking) = split.receivers().map(|variant| delivery.value_of(variant)).find(|name| !subsets.contains(name)) {
-                    return Err(format!("no DestinationRule in the cluster has the subset {lacking} of {host}; add it and sync it first"));
+                let rules = rules
+                    .iter()
+                    .filter(|rule| routes::is_same_host(rule.text("spec.host"), host, route.key().namespace()));
+                let subsets: Vec<_> =
+                    rules.flat_map(|rule| rule.items("spec.subsets")).map(|subset| subset.text("name")).collect();
+                if let Some(lacking) =
+                    split.receivers().map(|variant| delivery.value_of(variant)).find(|name| !subsets.contains(name))
+                {
+                    return Err(format!(
+                        "no DestinationRule in the cluster has the subset {lacking} of {host}; add it and sync it first"
+                    ));
                 }
             }
             Method::Gateway => {
                 let service = service.ok_or("there is no Service for the HTTPRoute to refer to")?;
                 let own = self.service_copy(Variant::Primary, bundle, &service).unwrap_or(service.clone());
-                if self.known(&own).is_some_and(|live| live.value().at("spec.selector").get(&delivery.variant_key).is_none()) {
-                    self.warn(format!("{own} does not select by {}, so the copies also get part of primary's share.", delivery.variant_key));
+                if self
+                    .known(&own)
+                    .is_some_and(|live| live.value().at("spec.selector").get(&delivery.variant_key).is_none())
+                {
+                    self.warn(format!(
+                        "{own} does not select by {}, so the copies also get part of primary's share.",
+                        delivery.variant_key
+                    ));
                 }
                 let mut all = vec![(Variant::Primary, own)];
                 for variant in split.receivers().filter(|variant| *variant != Variant::Primary) {
-                    let lacking = || format!("the {variant} has no Service of its own; run `kdrift {variant} rollout --service` first");
+                    let lacking = || {
+                        format!(
+                            "the {variant} has no Service of its own; run `kdrift {variant} rollout --service` first"
+                        )
+                    };
                     all.push((variant, self.service_copy(variant, bundle, &service).ok_or_else(lacking)?));
                 }
                 routes::gateway(&mut value, &service, split, &all, &delivery.routing)?;
@@ -134,16 +195,23 @@ impl Draft<'_> {
     fn scale_copies(&mut self, split: Split, bundle: &Bundle) -> Result<(), Refusal> {
         let primary_share = split.share(Variant::Primary);
         if primary_share == 0 {
-            return Err(format!("traffic splits by pod count, so primary cannot have none of it; for that, put {} in the Service's selector", bundle.delivery.variant_key));
+            return Err(format!(
+                "traffic splits by pod count, so primary cannot have none of it; for that, put {} in the Service's selector",
+                bundle.delivery.variant_key
+            ));
         }
         let (mut writes, mut scaled) = (Vec::new(), Vec::new());
         for variant in [Variant::Canary, Variant::Baseline] {
             for key in self.copied_workloads(variant) {
-                let original = self.original(&key, super::copies::workloads(bundle)).and_then(|one| self.known(one.key()));
+                let original =
+                    self.original(&key, super::copies::workloads(bundle)).and_then(|one| self.known(one.key()));
                 let (primary, share) = (original.map_or(1, |live| live.value().replicas()), split.share(variant));
                 let pods = ((2 * primary * share + primary_share) / (2 * primary_share)).max(share.min(1));
                 if pods * primary_share != primary * share {
-                    self.warn(format!("Split by pod count: {} beside {primary} cannot give exactly {share}%.", text::count(pods as usize, "pod")));
+                    self.warn(format!(
+                        "Split by pod count: {} beside {primary} cannot give exactly {share}%.",
+                        text::count(pods as usize, "pod")
+                    ));
                 }
                 writes.extend(self.known(&key).and_then(|live| rescale(live, pods)));
                 scaled.push(key);
@@ -160,17 +228,31 @@ impl Draft<'_> {
     pub fn clean(&mut self, variants: &[Variant], bundle: &Bundle) -> Result<(), Refusal> {
         let split = variants.iter().fold(self.state.split(), |split, variant| split.without(*variant));
         let selects_one = |(method, route): (Method, &Manifest)| {
-            let selected = self.known(route.key()).map(|live| live.value().at("spec.selector")[&bundle.delivery.variant_key].clone());
-            method == Method::PodSelector && variants.iter().any(|variant| selected.as_ref().is_some_and(|value| value == bundle.delivery.value_of(*variant)))
+            let selected = self
+                .known(route.key())
+                .map(|live| live.value().at("spec.selector")[&bundle.delivery.variant_key].clone());
+            method == Method::PodSelector
+                && variants
+                    .iter()
+                    .any(|variant| selected.as_ref().is_some_and(|value| value == bundle.delivery.value_of(*variant)))
         };
         let route = self.route(bundle).ok().flatten();
         match self.state.traffic.as_ref().map(|traffic| &traffic.route) {
             Some(Some(moved)) if route.is_none() && self.known(moved).is_some() => {
-                return Err(format!("{moved} carries the rollout's traffic but is not in the manifests; put it back, or point it at primary and delete it"));
+                return Err(format!(
+                    "{moved} carries the rollout's traffic but is not in the manifests; put it back, or point it at primary and delete it"
+                ));
             }
             Some(Some(_)) if route.is_some() => self.move_traffic(split, bundle)?,
             _ if route.is_some_and(selects_one) => self.move_traffic(split, bundle)?,
-            _ => self.state.traffic = self.state.traffic.take().filter(|_| split != Split::all(Variant::Primary)).map(|old| Traffic { split, ..old }),
+            _ => {
+                self.state.traffic = self
+                    .state
+                    .traffic
+                    .take()
+                    .filter(|_| split != Split::all(Variant::Primary))
+                    .map(|old| Traffic { split, ..old })
+            }
         }
         self.remove(|entry| entry.variant.is_some_and(|variant| variants.contains(&variant)))
     }
@@ -180,5 +262,10 @@ fn rescale(live: &Object, pods: i64) -> Option<Write> {
     let (before, mut after) = (live.value(), live.value());
     *after.slot("spec.replicas") = json!(pods);
     let changes = vec![Change::between(Path::fields("spec.replicas"), &before, &after)];
-    (before.replicas() != pods).then(|| Write { mode: Mode::Replace, before: Some(live.clone()), changes, ..Write::create(after, "kdrift") })
+    (before.replicas() != pods).then(|| Write {
+        mode: Mode::Replace,
+        before: Some(live.clone()),
+        changes,
+        ..Write::create(after, "kdrift")
+    })
 }

@@ -8,7 +8,11 @@ fn deployer(live: &Object) -> Option<&'static str> {
     let wrote = |name: &str| live.managed_fields().iter().any(|entry| entry.text("manager") == name);
     match () {
         _ if live.mentions("argocd.argoproj.io/tracking-id") || wrote("argocd-controller") => Some("Argo CD"),
-        _ if live.labels().any(|(name, _)| name.ends_with(".toolkit.fluxcd.io/name")) || wrote("kustomize-controller") => Some("Flux"),
+        _ if live.labels().any(|(name, _)| name.ends_with(".toolkit.fluxcd.io/name"))
+            || wrote("kustomize-controller") =>
+        {
+            Some("Flux")
+        }
         _ => None,
     }
 }
@@ -17,32 +21,59 @@ impl Draft<'_> {
     pub fn add_warnings(&mut self) {
         let (mut found, mut told) = (Vec::new(), Vec::new());
         let is_primary = |key: &Key| self.situation.rendered.manifests.iter().any(|manifest| manifest.key() == key);
-        let updates: Vec<_> = self.plan.writes().filter_map(|write| Some((write, self.situation.live.get(&write.key)?))).collect();
-        let edits = updates.iter().flat_map(|(write, _)| &write.changes).filter(|change| change.cause == Cause::Live).count();
+        let updates: Vec<_> =
+            self.plan.writes().filter_map(|write| Some((write, self.situation.live.get(&write.key)?))).collect();
+        let edits =
+            updates.iter().flat_map(|(write, _)| &write.changes).filter(|change| change.cause == Cause::Live).count();
         if edits > 0 {
-            found.push(format!("Discards {}. To keep {} instead, use keep (a w).", count(edits, "live edit"), if edits == 1 { "it" } else { "them" }));
+            found.push(format!(
+                "Discards {}. To keep {} instead, use keep (a w).",
+                count(edits, "live edit"),
+                if edits == 1 { "it" } else { "them" }
+            ));
         }
         for (write, live) in &updates {
             let (name, before) = (write.key.short(), live.value());
             if write.mode == Mode::Recreate {
                 found.push(format!("Deletes {name} and makes it anew, with a gap between."));
-            } else if write.key.group() == "apps" && write.key.kind() != "ReplicaSet" && write.changes.iter().any(|one| one.path.is_under("spec.template")) {
+            } else if write.key.group() == "apps"
+                && write.key.kind() != "ReplicaSet"
+                && write.changes.iter().any(|one| one.path.is_under("spec.template"))
+            {
                 found.push(format!("Replaces every pod of {name}."));
             }
             if before.has("spec.replicas") && write.after.replicas() < before.replicas() && is_primary(&write.key) {
-                found.push(format!("The capacity of {name} falls from {} to {}.", before.replicas(), write.after.replicas()));
+                found.push(format!(
+                    "The capacity of {name} falls from {} to {}.",
+                    before.replicas(),
+                    write.after.replicas()
+                ));
             }
             if self.is_autoscaled(&write.key) {
                 told.push(format!("An autoscaler sets the replicas of {name}; they stay as they are."));
             }
-            found.extend(deployer(live).map(|tool| format!("{tool} manages this, and will undo whatever differs from its own source.")));
+            found.extend(
+                deployer(live)
+                    .map(|tool| format!("{tool} manages this, and will undo whatever differs from its own source.")),
+            );
         }
         self.plan.notes.extend(told);
         let Rendered { git, release, notes, .. } = &*self.situation.rendered;
         if self.request.action.reads_source() && self.plan.writes().next().is_some() {
-            found.extend(git.as_ref().filter(|git| git.uncommitted).map(|_| "The source has uncommitted changes.".to_owned()));
-            found.extend(git.as_ref().filter(|git| git.behind > 0).map(|git| format!("The checkout is {} behind its upstream.", count(git.behind as usize, "commit"))));
-            found.extend(release.as_ref().filter(|one| one.status != "deployed").map(|one| format!("Revision {} of the release is {}; this restores revision {}.", one.newest, one.status, one.baseline)));
+            found.extend(
+                git.as_ref().filter(|git| git.uncommitted).map(|_| "The source has uncommitted changes.".to_owned()),
+            );
+            found.extend(
+                git.as_ref().filter(|git| git.behind > 0).map(|git| {
+                    format!("The checkout is {} behind its upstream.", count(git.behind as usize, "commit"))
+                }),
+            );
+            found.extend(release.as_ref().filter(|one| one.status != "deployed").map(|one| {
+                format!(
+                    "Revision {} of the release is {}; this restores revision {}.",
+                    one.newest, one.status, one.baseline
+                )
+            }));
             self.plan.notes.extend(notes.clone());
         }
         if !self.request.record {

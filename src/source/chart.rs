@@ -43,10 +43,14 @@ pub fn render(rendered: &mut Rendered, chart: &Chart, facts: &Facts) -> Result<V
 /// `Some` if a template may give another result each time; true if that takes time to show.
 fn varies(chart: &FilePath) -> Option<bool> {
     static RANDOM: LazyLock<[regex::bytes::Regex; 2]> = LazyLock::new(|| {
-        [r"\b(rand[A-Z]\w+|gen(CA|Self|Signed|Private)\w*|uuidv4|htpasswd|bcrypt|shuffle|encryptAES)\b", r"\{\{[^}]*\bnow\b"]
-            .map(|pattern| regex::bytes::Regex::new(pattern).expect("these are constants"))
+        [
+            r"\b(rand[A-Z]\w+|gen(CA|Self|Signed|Private)\w*|uuidv4|htpasswd|bcrypt|shuffle|encryptAES)\b",
+            r"\{\{[^}]*\bnow\b",
+        ]
+        .map(|pattern| regex::bytes::Regex::new(pattern).expect("these are constants"))
     });
-    let contents: Vec<_> = files_in(chart).iter().filter_map(|file| packing::gunzip(std::fs::read(file).ok()?, 256).ok()).collect();
+    let contents: Vec<_> =
+        files_in(chart).iter().filter_map(|file| packing::gunzip(std::fs::read(file).ok()?, 256).ok()).collect();
     let [is_random, uses_clock] = RANDOM.each_ref().map(|pattern| contents.iter().any(|bytes| pattern.is_match(bytes)));
     (is_random || uses_clock).then_some(uses_clock)
 }
@@ -82,15 +86,22 @@ impl<'a> Job<'a> {
             ChartLocation::Remote { name, .. } => name.clone(),
             _ => read_yaml(&path.join("Chart.yaml")).text("name").to_owned(),
         };
-        let of_chart: Vec<_> = here().filter(|release| release.state.chart == chart_name && chart.release.is_none()).collect();
-        let release = here().find(|release| release.state.name == *name).or(of_chart.first().copied().filter(|_| of_chart.len() == 1));
+        let of_chart: Vec<_> =
+            here().filter(|release| release.state.chart == chart_name && chart.release.is_none()).collect();
+        let release = here()
+            .find(|release| release.state.name == *name)
+            .or(of_chart.first().copied().filter(|_| of_chart.len() == 1));
         let allowed = |c: char| if c.is_ascii_alphanumeric() { c.to_ascii_lowercase() } else { '-' };
-        let own = chart.release.clone().unwrap_or_else(|| name.chars().map(allowed).collect::<String>().trim_matches('-').to_owned());
+        let own = chart
+            .release
+            .clone()
+            .unwrap_or_else(|| name.chars().map(allowed).collect::<String>().trim_matches('-').to_owned());
         Self { chart, path, name: release.map_or(own, |release| release.state.name.clone()), namespace, release, facts }
     }
 
     fn release_values(&self) -> Option<&Value> {
-        let is_configured = !self.chart.value_files.is_empty() || !self.chart.flags.is_empty() || !self.chart.values.is_null();
+        let is_configured =
+            !self.chart.value_files.is_empty() || !self.chart.flags.is_empty() || !self.chart.values.is_null();
         let record = self.release?.baseline.as_ref().ok()?.as_ref()?;
         Some(&record.config).filter(|values| !is_configured && values.entries("").next().is_some())
     }
@@ -119,18 +130,30 @@ impl<'a> Job<'a> {
         };
         let mut on_server = self.facts.helm_access.clone();
         on_server.extend(["--dry-run=server", "--take-ownership"].map(str::to_owned));
-        let asked = (!self.facts.helm_access.is_empty()).then(|| attempt(&[on_server, Vec::from_iter(IS_HELM_3.then(|| "--validate".to_owned()))].concat()));
+        let asked = (!self.facts.helm_access.is_empty())
+            .then(|| attempt(&[on_server, Vec::from_iter(IS_HELM_3.then(|| "--validate".to_owned()))].concat()));
         let output = asked.and_then(Result::ok).map_or_else(|| attempt(&self.capabilities()), Ok)?;
         let finish = |mut manifest: Manifest| {
-            manifest.presence_only = manifest.origin.as_ref().is_some_and(|origin| origin.file.starts_with("crds/") || origin.file.contains("/crds/") && !origin.file.contains("templates/"));
-            self.release.filter(|_| !manifest.presence_only).map(|release| release.marked(&manifest)).unwrap_or(manifest)
+            manifest.presence_only = manifest.origin.as_ref().is_some_and(|origin| {
+                origin.file.starts_with("crds/")
+                    || origin.file.contains("/crds/") && !origin.file.contains("templates/")
+            });
+            self.release
+                .filter(|_| !manifest.presence_only)
+                .map(|release| release.marked(&manifest))
+                .unwrap_or(manifest)
         };
         Ok(manifests::read(OUTPUT, &output)?.into_iter().map(finish).collect())
     }
 
     /// What the cluster serves, for a render that cannot ask it.
     fn capabilities(&self) -> Vec<String> {
-        let served = self.facts.catalog.all().iter().flat_map(|one| [one.api_version.clone(), format!("{}/{}", one.api_version, one.kind.kind)]);
+        let served = self
+            .facts
+            .catalog
+            .all()
+            .iter()
+            .flat_map(|one| [one.api_version.clone(), format!("{}/{}", one.api_version, one.kind.kind)]);
         let served: std::collections::BTreeSet<_> = served.collect();
         let versions = served.into_iter().map(|version| format!("--api-versions={version}"));
         self.facts.kube_version.iter().map(|version| format!("--kube-version={version}")).chain(versions).collect()

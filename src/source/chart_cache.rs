@@ -23,12 +23,18 @@ pub fn fetch(location: &ChartLocation, facts: &Facts) -> Result<Fetched, String>
         ChartLocation::Local(folder) => fetched.with_dependencies(folder, facts)?,
         ChartLocation::Remote { repository, name, version } => {
             // A range, or no version, may mean another chart tomorrow.
-            let is_pinned = version.as_ref().is_some_and(|version| version.split('.').count() >= 3 && !version.contains(['*', 'x', '^', '~', '>', '<', ' ']));
-            let folder = fetched.cached(facts, is_pinned.then(|| format!("{location:?}")), |into| pull(repository, name, version.as_deref(), into))?;
+            let is_pinned = version.as_ref().is_some_and(|version| {
+                version.split('.').count() >= 3 && !version.contains(['*', 'x', '^', '~', '>', '<', ' '])
+            });
+            let folder = fetched.cached(facts, is_pinned.then(|| format!("{location:?}")), |into| {
+                pull(repository, name, version.as_deref(), into)
+            })?;
             fetched.path = files_in(&folder).into_iter().next().ok_or("helm pulled no chart")?;
         }
         ChartLocation::Git { remote, revision, path } => {
-            let is_pinned = revision.as_ref().is_some_and(|name| name.len() == 40 && name.bytes().all(|byte| byte.is_ascii_hexdigit()));
+            let is_pinned = revision
+                .as_ref()
+                .is_some_and(|name| name.len() == 40 && name.bytes().all(|byte| byte.is_ascii_hexdigit()));
             let folder = fetched.cached(facts, is_pinned.then(|| format!("{remote} {revision:?}")), |into| {
                 let (clone, _clone_folder) = git::clone(remote)?;
                 let (export, _export_folder) = git::export(&clone, revision.as_deref().unwrap_or("HEAD"))?;
@@ -43,7 +49,10 @@ pub fn fetch(location: &ChartLocation, facts: &Facts) -> Result<Fetched, String>
 fn pull(repository: &str, name: &str, version: Option<&str>, into: &Path) -> Result<(), String> {
     let mut command = Command::new("helm");
     // Helm 3 would prefer a local folder of the chart's name, so it runs where there is none.
-    command.current_dir(into).args(["pull", "--destination=."]).args(version.map(|version| format!("--version={version}")));
+    command
+        .current_dir(into)
+        .args(["pull", "--destination=."])
+        .args(version.map(|version| format!("--version={version}")));
     if repository.starts_with("oci://127.0.0.1") || repository.starts_with("oci://localhost") {
         command.arg("--plain-http");
     }
@@ -63,7 +72,12 @@ impl Fetched {
     }
 
     /// A folder that `fill` has filled, now or under the same `key` before.
-    fn cached(&mut self, facts: &Facts, key: Option<String>, fill: impl FnOnce(&Path) -> Result<(), String>) -> Result<PathBuf, String> {
+    fn cached(
+        &mut self,
+        facts: &Facts,
+        key: Option<String>,
+        fill: impl FnOnce(&Path) -> Result<(), String>,
+    ) -> Result<PathBuf, String> {
         let kept = facts.cache.as_ref().zip(key).map(|(cache, key)| cache.join("charts").join(digest(key, 24)));
         if let Some(kept) = kept.as_ref().filter(|kept| kept.is_dir()) {
             return Ok(kept.clone());
@@ -94,9 +108,17 @@ impl Fetched {
         let (chart, requirements, lock) = (read("Chart.yaml"), read("requirements.yaml"), read("Chart.lock"));
         let held = std::fs::read_dir(folder.join("charts")).into_iter().flatten().flatten();
         let held: Vec<_> = held.map(|entry| entry.file_name().to_string_lossy().into_owned()).collect();
-        let is_held = |name: &str| held.iter().any(|one| one == name || one.strip_prefix(name).is_some_and(|rest| rest.starts_with('-') && rest[1..].starts_with(|c: char| c.is_ascii_digit() || c == 'v')));
+        let is_held = |name: &str| {
+            held.iter().any(|one| {
+                one == name
+                    || one.strip_prefix(name).is_some_and(|rest| {
+                        rest.starts_with('-') && rest[1..].starts_with(|c: char| c.is_ascii_digit() || c == 'v')
+                    })
+            })
+        };
         let all = chart.items("dependencies").iter().chain(requirements.items("dependencies"));
-        let lacking: Vec<&Value> = all.filter(|one| !is_held(one.text("name")) && !one.text("repository").is_empty()).collect();
+        let lacking: Vec<&Value> =
+            all.filter(|one| !is_held(one.text("name")) && !one.text("repository").is_empty()).collect();
         if lacking.is_empty() || depth > 8 {
             return Ok(folder.to_owned());
         }
@@ -104,15 +126,22 @@ impl Fetched {
         copy(folder, &whole).and_then(|()| std::fs::create_dir_all(whole.join("charts"))).map_err(failed)?;
         for (at, dependency) in lacking.iter().enumerate() {
             let (name, repository) = (dependency.text("name"), dependency.text("repository"));
-            if lacking[..at].iter().any(|one| one["name"] == dependency["name"] && one["version"] == dependency["version"]) {
+            if lacking[..at]
+                .iter()
+                .any(|one| one["name"] == dependency["name"] && one["version"] == dependency["version"])
+            {
                 continue;
             }
             if let Some(local) = repository.strip_prefix("file://") {
                 let inner = self.completed(&folder.join(local), facts, depth + 1)?;
-                copy(&inner, &whole.join(format!("charts/dependency-{at}"))).map_err(|error| format!("cannot read the dependency {name}: {error}"))?;
+                copy(&inner, &whole.join(format!("charts/dependency-{at}")))
+                    .map_err(|error| format!("cannot read the dependency {name}: {error}"))?;
                 continue;
             }
-            let locked = lock.items("dependencies").iter().find(|one| one.text("name") == name && one.text("repository") == repository);
+            let locked = lock
+                .items("dependencies")
+                .iter()
+                .find(|one| one.text("name") == name && one.text("repository") == repository);
             let version = locked.unwrap_or(dependency).get("version").map(crate::model::plain);
             let repository = repository.trim_start_matches('@').trim_start_matches("alias:").to_owned();
             let archive = fetch(&ChartLocation::Remote { repository, name: name.to_owned(), version }, facts)?;

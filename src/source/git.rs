@@ -8,7 +8,12 @@ use tempfile::TempDir;
 
 fn command(folder: &Path) -> Command {
     let mut command = Command::new("git");
-    command.arg("-C").arg(folder).env("GIT_OPTIONAL_LOCKS", "0").env("GIT_TERMINAL_PROMPT", "0").env("GIT_LITERAL_PATHSPECS", "1");
+    command
+        .arg("-C")
+        .arg(folder)
+        .env("GIT_OPTIONAL_LOCKS", "0")
+        .env("GIT_TERMINAL_PROMPT", "0")
+        .env("GIT_LITERAL_PATHSPECS", "1");
     // Inside a Git hook these name another repository.
     command.env_remove("GIT_DIR").env_remove("GIT_WORK_TREE").env_remove("GIT_INDEX_FILE");
     command
@@ -46,16 +51,24 @@ pub fn clone(url: &str) -> Result<(Checkout, TempDir), String> {
 
 /// The files of a revision, in a folder of their own.
 pub fn export(checkout: &Checkout, revision: &str) -> Result<(Checkout, TempDir), String> {
-    let repository = checkout.repository.as_ref().ok_or_else(|| format!("{} is not in a Git repository, so it has no revision {revision}", checkout.root.display()))?;
-    let resolve = |name: &str| ask(repository, &["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")]);
+    let repository = checkout.repository.as_ref().ok_or_else(|| {
+        format!("{} is not in a Git repository, so it has no revision {revision}", checkout.root.display())
+    })?;
+    let resolve = |name: &str| {
+        ask(repository, &["rev-parse", "--verify", "--quiet", "--end-of-options", &format!("{name}^{{commit}}")])
+    };
     let commit = resolve(revision).or_else(|_| resolve(&format!("origin/{revision}")));
     let commit = commit.map_err(|_| format!("Git knows no revision {revision:?}; check the name, or run git fetch"))?;
     let folder = scratch()?;
-    let (index, root) = (folder.path().join("index"), folder.path().canonicalize().map_err(|error| error.to_string())?.join("tree"));
+    let (index, root) =
+        (folder.path().join("index"), folder.path().canonicalize().map_err(|error| error.to_string())?.join("tree"));
     std::fs::create_dir(&root).map_err(|error| error.to_string())?;
     let prefix = format!("--prefix={}/", root.display());
     for arguments in [&["read-tree", &commit][..], &["checkout-index", "--all", "--force", &prefix]] {
-        run(command(repository).env("GIT_INDEX_FILE", &index).args(["-c", "core.sparseCheckout=false"]).args(arguments), b"")?;
+        run(
+            command(repository).env("GIT_INDEX_FILE", &index).args(["-c", "core.sparseCheckout=false"]).args(arguments),
+            b"",
+        )?;
     }
     Ok((Checkout { root, pinned: Some((commit, revision.to_owned())), ..checkout.clone() }, folder))
 }
@@ -73,7 +86,11 @@ impl Status {
             let branch = if commit.starts_with(name) { String::new() } else { name.clone() };
             return Some(Self { state: GitState { branch, commit: commit.clone(), ..state }, changed });
         }
-        let output = ask(checkout.repository.as_ref()?, &["status", "--porcelain=v2", "--branch", "--no-renames", "-z", "-unormal"]).ok()?;
+        let output = ask(
+            checkout.repository.as_ref()?,
+            &["status", "--porcelain=v2", "--branch", "--no-renames", "-z", "-unormal"],
+        )
+        .ok()?;
         for entry in output.split('\0') {
             match entry.splitn(3, ' ').collect::<Vec<_>>()[..] {
                 ["#", "branch.oid", commit] if commit != "(initial)" => state.commit = commit.to_owned(),
@@ -115,7 +132,8 @@ pub struct Commit {
 pub fn log(checkout: &Checkout, inputs: &[PathBuf], limit: usize) -> Vec<Commit> {
     let Some(repository) = &checkout.repository else { return Vec::new() };
     let from = checkout.pinned.as_ref().map_or("HEAD", |(commit, _)| commit);
-    let paths = inputs.iter().filter_map(|input| input.strip_prefix(&checkout.root).ok()).map(|path| Path::new(".").join(path));
+    let paths =
+        inputs.iter().filter_map(|input| input.strip_prefix(&checkout.root).ok()).map(|path| Path::new(".").join(path));
     let arguments = ["log", "-z", "--no-show-signature", "--format=%H%n%ct%n%an%n%B", &format!("-{limit}"), from, "--"];
     let output = run(command(repository).args(arguments).args(paths), b"").unwrap_or_default();
     let commit = |entry: &str| {

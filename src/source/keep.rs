@@ -29,7 +29,8 @@ impl Drafts {
 
     pub fn set(&mut self, file: &FilePath, document: usize, path: &Path, value: Option<&Value>) -> Result<(), String> {
         let text = self.text(file)?;
-        *text = yaml::edit(text, document, path, value).map_err(|why| format!("cannot edit {path} in {}: {why}", file.display()))?;
+        *text = yaml::edit(text, document, path, value)
+            .map_err(|why| format!("cannot edit {path} in {}: {why}", file.display()))?;
         Ok(())
     }
 }
@@ -42,16 +43,25 @@ pub fn edits(app: &Application, wishes: &[Wish], facts: &Facts) -> Result<Vec<Fi
     for wish in wishes {
         let key = wish.manifest.key();
         if let Some(path) = wish.paths.iter().find(|path| secret::is_sensitive(key, path)) {
-            return Err(format!("{key} {path} is a Secret value, which kdrift never writes to a file; put it there yourself"));
+            return Err(format!(
+                "{key} {path} is a Secret value, which kdrift never writes to a file; put it there yourself"
+            ));
         }
         let kept = match &app.source {
             Source::Plain(_) => in_plain_file(app, wish, &mut drafts),
             Source::Kustomize { .. } => keep_overlay::patch(app, wish, &mut drafts),
             Source::Chart(chart) => keep_chart::set_values(app, chart, wish, facts, &mut drafts),
-            Source::Release => Err("a Helm release has no file to edit; change its values and run helm upgrade".to_owned()),
+            Source::Release => {
+                Err("a Helm release has no file to edit; change its values and run helm upgrade".to_owned())
+            }
             _ => Err("it has no file to edit".to_owned()),
         };
-        kept.map_err(|why| format!("cannot keep {key}: {why}\nThis patch holds the live values:\n{}", yaml::to_yaml(&keep_overlay::merge_patch(wish))))?;
+        kept.map_err(|why| {
+            format!(
+                "cannot keep {key}: {why}\nThis patch holds the live values:\n{}",
+                yaml::to_yaml(&keep_overlay::merge_patch(wish))
+            )
+        })?;
     }
     let edit = |(path, (before, text)): (PathBuf, (Vec<u8>, String))| FileEdit {
         name: super::manifests::relative_name(&app.folder, &path),
@@ -75,12 +85,20 @@ fn in_plain_file(app: &Application, wish: &Wish, drafts: &mut Drafts) -> Result<
     let key = wish.manifest.key();
     let is_it = |value: &Value| {
         let (own, namespace) = (Key::of(value), value.text("metadata.namespace"));
-        let is_placed = namespace.is_empty() || namespace == key.namespace() || key.namespace().is_empty() || app.overrides_namespace;
+        let is_placed = namespace.is_empty()
+            || namespace == key.namespace()
+            || key.namespace().is_empty()
+            || app.overrides_namespace;
         own.group_kind() == key.group_kind() && own.name() == key.name() && is_placed
     };
     let documents = yaml::documents(drafts.text(&file)?).map_err(|error| error.to_string())?;
     let found = documents.iter().enumerate().find_map(|(at, document)| {
-        let listed = document.value.items("items").iter().position(is_it).map(|index| Path::fields("items").join(Segment::Index(index)));
+        let listed = document
+            .value
+            .items("items")
+            .iter()
+            .position(is_it)
+            .map(|index| Path::fields("items").join(Segment::Index(index)));
         is_it(&document.value).then(Path::default).or(listed).map(|prefix| (at, prefix))
     });
     let (document, prefix) = found.ok_or("it is no longer in its file")?;

@@ -9,7 +9,13 @@ use std::path::PathBuf;
 
 const MOST_TRIALS: usize = 12;
 
-pub fn set_values(app: &Application, chart: &Chart, wish: &Wish, facts: &Facts, drafts: &mut Drafts) -> Result<(), String> {
+pub fn set_values(
+    app: &Application,
+    chart: &Chart,
+    wish: &Wish,
+    facts: &Facts,
+    drafts: &mut Drafts,
+) -> Result<(), String> {
     let fetched = fetch(&chart.location, facts)?;
     let job = Job::new(app, chart, &fetched.path, facts);
     let files: Vec<_> = chart.value_files.iter().map(PathBuf::from).filter(|file| file.is_absolute()).collect();
@@ -28,14 +34,22 @@ pub fn set_values(app: &Application, chart: &Chart, wish: &Wish, facts: &Facts, 
         let (Some(old), Some(new)) = (path.get(&desired), path.get(&wish.live)) else {
             return Err(format!("{path} was added or removed, which takes a change of the templates"));
         };
-        let mut guesses: Vec<_> = values.iter().filter_map(|(name, value)| Some((name, guess(value, old, new)?))).collect();
-        guesses.sort_by_key(|(name, _)| !name.to_string().to_lowercase().contains(path.name_from_end(0).get(..4).unwrap_or("")));
+        let mut guesses: Vec<_> =
+            values.iter().filter_map(|(name, value)| Some((name, guess(value, old, new)?))).collect();
+        guesses.sort_by_key(|(name, _)| {
+            !name.to_string().to_lowercase().contains(path.name_from_end(0).get(..4).unwrap_or(""))
+        });
         let feeds_it_alone = |(name, value): &(&Path, Value)| {
             let mut trial = job.values().clone();
             name.put(&mut trial, Some(value.clone()));
-            name.get(job.values()).is_none() && job.template(&trial).is_ok_and(|after| changes_only(&before, &after, wish, path))
+            name.get(job.values()).is_none()
+                && job.template(&trial).is_ok_and(|after| changes_only(&before, &after, wish, path))
         };
-        let (name, value) = guesses.into_iter().take(MOST_TRIALS).find(feeds_it_alone).ok_or_else(|| format!("no one value in a values file feeds {path} and nothing else"))?;
+        let (name, value) = guesses
+            .into_iter()
+            .take(MOST_TRIALS)
+            .find(feeds_it_alone)
+            .ok_or_else(|| format!("no one value in a values file feeds {path} and nothing else"))?;
         drafts.set(&file, 0, name, Some(&value))?;
     }
     Ok(())
@@ -60,7 +74,8 @@ fn guess(value: &Value, old: &Value, new: &Value) -> Option<Value> {
     let (part, old, new) = (plain(value), plain(old), plain(new));
     let at = old.rfind(&part).filter(|_| !part.is_empty())?;
     let replaced = new.strip_prefix(&old[..at])?.strip_suffix(&old[at + part.len()..])?;
-    let typed = serde_json::from_str::<Value>(replaced).ok().filter(|typed| !value.is_string() && plain(typed) == replaced);
+    let typed =
+        serde_json::from_str::<Value>(replaced).ok().filter(|typed| !value.is_string() && plain(typed) == replaced);
     Some(typed.unwrap_or_else(|| replaced.into()))
 }
 

@@ -30,7 +30,11 @@ pub fn patch(app: &Application, wish: &Wish, drafts: &mut Drafts) -> Result<(), 
     let (key, desired) = (wish.manifest.key(), wish.manifest.object.value());
     // Patches run before this overlay's own renaming and before the hash of generated configuration.
     let has_hash = key.is_config() && wish.manifest.origin.as_ref().is_some_and(|origin| origin.line == 0);
-    let name = key.name().rsplit_once('-').filter(|(_, hash)| has_hash && hash.len() == 10).map_or(key.name(), |(name, _)| name);
+    let name = key
+        .name()
+        .rsplit_once('-')
+        .filter(|(_, hash)| has_hash && hash.len() == 10)
+        .map_or(key.name(), |(name, _)| name);
     let name = name.strip_prefix(overlay.text("namePrefix")).unwrap_or(name);
     let name = name.strip_suffix(overlay.text("nameSuffix")).unwrap_or(name);
     let entry = |list: &str, is_it: &dyn Fn(&Value) -> bool| {
@@ -39,9 +43,12 @@ pub fn patch(app: &Application, wish: &Wish, drafts: &mut Drafts) -> Result<(), 
     let mut left = Vec::new();
     // `replicas` and `images` run after the patches, and would overrule one.
     for path in &wish.paths {
-        let (live, image) = (path.get(&wish.live), split_image(path.get(&desired).map_or("", |image| image.text(""))).0);
-        let counted = entry("replicas", &|one| [name, key.name()].contains(&one.text("name"))).filter(|_| path.is("spec.replicas"));
-        let pinned = entry("images", &|one| one["newName"].as_str().unwrap_or(one.text("name")) == image).filter(|_| path.name_from_end(0) == "image");
+        let (live, image) =
+            (path.get(&wish.live), split_image(path.get(&desired).map_or("", |image| image.text(""))).0);
+        let counted = entry("replicas", &|one| [name, key.name()].contains(&one.text("name")))
+            .filter(|_| path.is("spec.replicas"));
+        let pinned = entry("images", &|one| one["newName"].as_str().unwrap_or(one.text("name")) == image)
+            .filter(|_| path.name_from_end(0) == "image");
         match (counted, pinned, live) {
             (Some(entry), _, Some(_)) => drafts.set(&file, 0, &entry.field("count"), live)?,
             (_, Some(entry), Some(live)) => {
@@ -49,7 +56,12 @@ pub fn patch(app: &Application, wish: &Wish, drafts: &mut Drafts) -> Result<(), 
                 if new_name != image {
                     drafts.set(&file, 0, &entry.field("newName"), Some(&json!(new_name)))?;
                 }
-                drafts.set(&file, 0, &entry.field(if tag.contains(':') { "digest" } else { "newTag" }), Some(&json!(tag)))?;
+                drafts.set(
+                    &file,
+                    0,
+                    &entry.field(if tag.contains(':') { "digest" } else { "newTag" }),
+                    Some(&json!(tag)),
+                )?;
             }
             _ => left.push(path.clone()),
         }

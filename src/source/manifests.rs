@@ -24,8 +24,12 @@ pub fn read_files(app: &Application, files: &[PathBuf]) -> Result<Vec<Manifest>,
     let threads = std::thread::available_parallelism().map_or(1, usize::from);
     let parts = std::thread::scope(|scope| {
         let chunks = files.chunks(files.len().div_ceil(threads).max(16));
-        let workers: Vec<_> = chunks.map(|chunk| scope.spawn(|| chunk.iter().map(read_one).collect::<Vec<_>>())).collect();
-        workers.into_iter().flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))).collect::<Result<Vec<_>, _>>()
+        let workers: Vec<_> =
+            chunks.map(|chunk| scope.spawn(|| chunk.iter().map(read_one).collect::<Vec<_>>())).collect();
+        workers
+            .into_iter()
+            .flat_map(|worker| worker.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)))
+            .collect::<Result<Vec<_>, _>>()
     });
     Ok(parts?.into_iter().flatten().collect())
 }
@@ -35,9 +39,13 @@ pub fn read(name: &str, bytes: &[u8]) -> Result<Vec<Manifest>, String> {
     let (file, mut found) = (Arc::<str>::from(name), Vec::new());
     for document in yaml::documents(&text).map_err(|error| format!("{name}:{error}"))? {
         // Helm names the template above each document.
-        let template = text.get(document.range.clone()).and_then(|own| own.lines().take(3).find_map(|line| line.strip_prefix("# Source: ")));
+        let template = text
+            .get(document.range.clone())
+            .and_then(|own| own.lines().take(3).find_map(|line| line.strip_prefix("# Source: ")));
         let origin = match template.filter(|_| name == super::chart::OUTPUT) {
-            Some(template) => Origin { file: template.split_once('/').map_or(template, |(_, inside)| inside).into(), line: 0 },
+            Some(template) => {
+                Origin { file: template.split_once('/').map_or(template, |(_, inside)| inside).into(), line: 0 }
+            }
             None => Origin { file: file.clone(), line: document.line },
         };
         collect(document.value, &origin, &mut found).map_err(|why| format!("{origin}: {why}"))?;
@@ -53,7 +61,17 @@ pub fn objects_in(name: &str, bytes: &[u8]) -> Result<Vec<Object>, String> {
 /// Other tools keep their own settings in the form of a manifest.
 fn is_tool_configuration(value: &Value) -> bool {
     let (group, kind) = (group_of(value.text("apiVersion")), value.text("kind"));
-    let is_listed = matches!(group, "pipecd.dev" | "skaffold" | "kind.x-k8s.io" | "k3d.io" | "backstage.io" | "eksctl.io" | "audit.k8s.io" | "kubeadm.k8s.io");
+    let is_listed = matches!(
+        group,
+        "pipecd.dev"
+            | "skaffold"
+            | "kind.x-k8s.io"
+            | "k3d.io"
+            | "backstage.io"
+            | "eksctl.io"
+            | "audit.k8s.io"
+            | "kubeadm.k8s.io"
+    );
     is_listed
         || group.ends_with(".config.k8s.io")
         || group.is_empty() && matches!(kind, "Config" | "Kustomization")
@@ -68,17 +86,22 @@ fn collect(mut value: Value, origin: &Origin, found: &mut Vec<Manifest>) -> Resu
     let (api_version, kind) = (value.text("apiVersion").to_owned(), value.text("kind").to_owned());
     if let Some(of_items) = kind.strip_suffix("List").filter(|_| value.get("items").is_some() || kind == "List") {
         for mut item in value.items_mut("items").iter_mut().map(Value::take) {
-            for (field, inherited) in [("apiVersion", api_version.as_str()), ("kind", of_items)].into_iter().filter(|_| !of_items.is_empty()) {
+            for (field, inherited) in
+                [("apiVersion", api_version.as_str()), ("kind", of_items)].into_iter().filter(|_| !of_items.is_empty())
+            {
                 item.map_mut().entry(field).or_insert(inherited.into());
             }
             collect(item, origin, found)?;
         }
         return Ok(());
     }
-    if let Some(field) = ["apiVersion", "kind", "metadata.name"].into_iter().find(|field| value.text(field).is_empty()) {
+    if let Some(field) = ["apiVersion", "kind", "metadata.name"].into_iter().find(|field| value.text(field).is_empty())
+    {
         let advice = match () {
             _ if value.has(field) => "quote it, so that it is text",
-            _ if value.has("metadata.generateName") => "an object with only generateName cannot be found again, so give it one",
+            _ if value.has("metadata.generateName") => {
+                "an object with only generateName cannot be found again, so give it one"
+            }
             _ => "add it",
         };
         return Err(format!("{} has no {field}; {advice}", if kind.is_empty() { "this object" } else { &kind }));

@@ -47,7 +47,9 @@ pub fn render(app: &Application, facts: &Facts) -> Rendered {
     };
     match result {
         // An empty source is far more often a mistake than a wish to delete everything.
-        Ok(manifests) if manifests.is_empty() && app.source != Source::Release => rendered.error = Some(NO_MANIFESTS.to_owned()),
+        Ok(manifests) if manifests.is_empty() && app.source != Source::Release => {
+            rendered.error = Some(NO_MANIFESTS.to_owned())
+        }
         Ok(manifests) => rendered.manifests = manifests,
         Err(error) => rendered.error = Some(error),
     }
@@ -61,5 +63,8 @@ fn opacity(manifest: &Manifest, app: &Application) -> Option<String> {
     if manifest.object.mentions("ENC[AES256_GCM,") {
         return Some("it is encrypted with SOPS, and kdrift does not decrypt".to_owned());
     }
-    app.blind_to.iter().find(|blindness| manifest.object.mentions(&blindness.marker)).map(|blindness| blindness.reason.clone())
+    app.blind_to
+        .iter()
+        .find(|blindness| manifest.object.mentions(&blindness.marker))
+        .map(|blindness| blindness.reason.clone())
 }

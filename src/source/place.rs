@@ -4,8 +4,14 @@ use crate::model::*;
 use std::collections::HashMap;
 
 pub fn place(mut rendered: Rendered, catalog: &Catalog, namespace: &str) -> Rendered {
-    let definitions = rendered.manifests.iter().filter(|one| one.key().kind() == "CustomResourceDefinition").map(|one| one.object.value());
-    let scope = |crd: Value| (GroupKind::new(crd.text("spec.group"), crd.text("spec.names.kind")), crd.text("spec.scope") != "Cluster");
+    let definitions = rendered
+        .manifests
+        .iter()
+        .filter(|one| one.key().kind() == "CustomResourceDefinition")
+        .map(|one| one.object.value());
+    let scope = |crd: Value| {
+        (GroupKind::new(crd.text("spec.group"), crd.text("spec.names.kind")), crd.text("spec.scope") != "Cluster")
+    };
     let defined: HashMap<_, _> = definitions.map(scope).collect();
     let usual = rendered.app.namespace.clone().unwrap_or_else(|| namespace.to_owned());
     let mut took_usual = false;

@@ -41,7 +41,10 @@ pub fn run(command: &mut Command, input: &[u8]) -> Result<Vec<u8>, String> {
         return Ok(output.stdout);
     }
     let said = String::from_utf8_lossy(&output.stderr);
-    let lines = said.lines().map(str::trim).filter(|line| !line.is_empty() && !line.starts_with("Use --debug") && !line.starts_with("# Warning"));
+    let lines = said
+        .lines()
+        .map(str::trim)
+        .filter(|line| !line.is_empty() && !line.starts_with("Use --debug") && !line.starts_with("# Warning"));
     Err(format!("{name}: {}", without_credentials(lines.collect::<Vec<_>>().join(" ").trim_start_matches("Error: "))))
 }
 

@@ -33,7 +33,9 @@ impl Record {
         if stored.key().is_secret() {
             bytes = bytes.and_then(|bytes| secret::decode(&String::from_utf8_lossy(&bytes)));
         }
-        let json = bytes.ok_or_else(|| "it is not base64".to_owned()).and_then(|bytes| packing::gunzip(bytes, INFLATED_LIMIT_MIB));
+        let json = bytes
+            .ok_or_else(|| "it is not base64".to_owned())
+            .and_then(|bytes| packing::gunzip(bytes, INFLATED_LIMIT_MIB));
         let record = json.and_then(|json| serde_json::from_slice(&json).map_err(|_| "it is not a release".to_owned()));
         record.map_err(|why| format!("cannot read {}: {why}", stored.key().long()))
     }
@@ -57,7 +59,9 @@ pub struct Pick<'a> {
 pub fn pick<'a>(stored: impl Iterator<Item = &'a Object>) -> Vec<Pick<'a>> {
     let mut releases: BTreeMap<_, BTreeMap<u32, &Object>> = BTreeMap::new();
     for object in stored {
-        if let Some((name, version)) = object.label("name").zip(object.label("version").and_then(|number| number.parse().ok())) {
+        if let Some((name, version)) =
+            object.label("name").zip(object.label("version").and_then(|number| number.parse().ok()))
+        {
             releases.entry((object.key().namespace(), name)).or_default().insert(version, object);
         }
     }
@@ -112,13 +116,17 @@ impl Release {
         rendered.release = Some(self.state.clone());
         let stored = self.manifests(self.baseline.clone()?.as_ref())?;
         rendered.deployed = stored.iter().map(|manifest| manifest.object.clone()).collect();
-        rendered.failed = self.manifests(self.failed.as_ref()).unwrap_or_default().into_iter().map(|one| one.object).collect();
+        rendered.failed =
+            self.manifests(self.failed.as_ref()).unwrap_or_default().into_iter().map(|one| one.object).collect();
         Ok(stored)
     }
 }
 
 pub(super) fn render(rendered: &mut Rendered, facts: &Facts) -> Result<Vec<Manifest>, String> {
     let (name, namespace) = (rendered.app.name.clone(), rendered.app.namespace.clone().unwrap_or_default());
-    let found = facts.releases.iter().find(|release| release.state.name == name && release.state.namespace == namespace);
-    found.ok_or_else(|| format!("there is no Helm release {name} in {namespace}; `helm list -A` shows what there is"))?.describe(rendered)
+    let found =
+        facts.releases.iter().find(|release| release.state.name == name && release.state.namespace == namespace);
+    found
+        .ok_or_else(|| format!("there is no Helm release {name} in {namespace}; `helm list -A` shows what there is"))?
+        .describe(rendered)
 }

@@ -19,7 +19,10 @@ pub enum Standing {
     Missing(&'static str),
     /// The live object is known, but not what it should be.
     Incomparable(String),
-    Unreadable { reason: String, forbidden: bool },
+    Unreadable {
+        reason: String,
+        forbidden: bool,
+    },
 }
 
 impl Tree {
@@ -37,7 +40,9 @@ impl Tree {
 
     pub(super) fn unreadable(&self, key: &Key) -> Option<Standing> {
         let (reason, forbidden) = match self.store.coverage_of(key) {
-            _ if self.outlook.is_excerpt => (self.store.get(key).is_none().then(|| "not in the file".to_owned())?, false),
+            _ if self.outlook.is_excerpt => {
+                (self.store.get(key).is_none().then(|| "not in the file".to_owned())?, false)
+            }
             Coverage::Complete => return None,
             Coverage::Loading => (LOADING.to_owned(), false),
             Coverage::Forbidden(reason) => (reason.clone(), true),
@@ -52,7 +57,9 @@ impl Tree {
         let is_served = match self.catalog.find(key.group_kind(), manifest.object.api_version()) {
             _ if self.catalog.all().is_empty() => return unreadable(LOADING.to_owned()),
             Err(Unserved::Unknown(why)) => return unreadable(why),
-            Ok(resource) if !resource.watchable => return unreadable(format!("{} cannot be listed and watched", resource.plural)),
+            Ok(resource) if !resource.watchable => {
+                return unreadable(format!("{} cannot be listed and watched", resource.plural));
+            }
             served => served.is_ok(),
         };
         if let Some(standing) = self.unreadable(key).filter(|_| is_served || self.outlook.is_excerpt) {
@@ -81,7 +88,8 @@ impl Tree {
 
     fn awaits_autoscalers(&self, key: &Key) -> bool {
         let kind = super::wants::autoscaler_kind();
-        let is_watched = super::wants::may_scale(key.group_kind()) && self.store.feeds.iter().any(|feed| feed.resource.kind == kind);
+        let is_watched =
+            super::wants::may_scale(key.group_kind()) && self.store.feeds.iter().any(|feed| feed.resource.kind == kind);
         is_watched && !key.namespace().is_empty() && *self.store.coverage(&kind, key.namespace()) == Coverage::Loading
     }
 
@@ -94,7 +102,8 @@ impl Tree {
         }
         let case = Case { explains: false, ..self.case(app, manifest, self.store.get(key)?) };
         let known = self.compared.get(key);
-        if let Some(known) = known.filter(|known| known.live == *case.live && known.is_autoscaled == case.is_autoscaled) {
+        if let Some(known) = known.filter(|known| known.live == *case.live && known.is_autoscaled == case.is_autoscaled)
+        {
             return Some(Standing::Compared(known.changes.clone()));
         }
         let mut changes: Vec<_> = drift::compare(case).changes.into_iter().map(|change| change.masked(key)).collect();
@@ -103,15 +112,23 @@ impl Tree {
         for change in &mut changes {
             match earlier.iter().find(|one| one.is_same_difference(change)) {
                 Some(same) if same.blame.manager == change.blame.manager => change.blame = same.blame.clone(),
-                None if self.is_watching && known.is_some() => (change.blame.time, change.blame.precision) = (Some(now), Precision::Exact),
+                None if self.is_watching && known.is_some() => {
+                    (change.blame.time, change.blame.precision) = (Some(now), Precision::Exact)
+                }
                 _ => {}
             }
-            if let Some(release) = app.rendered.release.as_ref().filter(|_| failed.as_ref().is_some_and(|failed| change.path.get(failed) == change.live.as_ref())) {
+            if let Some(release) = app
+                .rendered
+                .release
+                .as_ref()
+                .filter(|_| failed.as_ref().is_some_and(|failed| change.path.get(failed) == change.live.as_ref()))
+            {
                 change.blame.manager = Some(format!("helm, from failed revision {}", release.newest));
             }
         }
         let was_tried = self.dry_runs.get(key).is_some_and(|(tried, _)| *tried == manifest.object);
-        let compared = Compared { live: case.live.clone(), is_autoscaled: case.is_autoscaled, changes: changes.clone() };
+        let compared =
+            Compared { live: case.live.clone(), is_autoscaled: case.is_autoscaled, changes: changes.clone() };
         if !was_tried && changes.iter().any(|change| change.declared || change.in_atomic) {
             self.suspects.insert(key.clone());
         }

@@ -39,14 +39,17 @@ impl Desired {
         for (at, rendered) in apps.iter().enumerate() {
             for (index, manifest) in rendered.manifests.iter().enumerate() {
                 desired.claims.entry(manifest.key().clone()).or_default().push((at, index));
-                desired.versions.insert((manifest.key().group_kind().clone(), manifest.object.api_version().to_owned()));
+                desired
+                    .versions
+                    .insert((manifest.key().group_kind().clone(), manifest.object.api_version().to_owned()));
             }
         }
         for (at, rendered) in apps.iter().enumerate() {
             let stored = rendered.state_among(states).cloned();
             let mut summary = stored.as_ref().map(|stored| stored.state.clone()).unwrap_or_default();
             let inventory = std::mem::take(&mut summary.inventory);
-            let foreign = rendered.app.foreign_inventory.iter().map(|key| Entry { key: key.clone(), uid: None, variant: None });
+            let foreign =
+                rendered.app.foreign_inventory.iter().map(|key| Entry { key: key.clone(), uid: None, variant: None });
             // Only a whole, good render shows that something has left the source.
             let is_whole = !rendered.app.partial && rendered.error.is_none();
             for entry in foreign.chain(inventory.iter().cloned()).filter(|entry| is_whole || entry.variant.is_some()) {
@@ -54,11 +57,23 @@ impl Desired {
                     desired.remnants.insert(entry.key, Remnant { app: at, uid: entry.uid, variant: entry.variant });
                 }
             }
-            let recorded = recorded.get(&rendered.app.id).into_iter().flat_map(|bundle| &bundle.manifests).map(|one| &one.object);
+            let recorded =
+                recorded.get(&rendered.app.id).into_iter().flat_map(|bundle| &bundle.manifests).map(|one| &one.object);
             desired.apps.push(App {
-                deployed: rendered.deployed.iter().chain(recorded).map(|object| (object.key().clone(), object.clone())).collect(),
+                deployed: rendered
+                    .deployed
+                    .iter()
+                    .chain(recorded)
+                    .map(|object| (object.key().clone(), object.clone()))
+                    .collect(),
                 copies: inventory.into_iter().filter(|entry| entry.variant.is_some()).collect(),
-                workloads: rendered.manifests.iter().map(Manifest::key).filter(|key| rendered.app.delivery.is_workload(key)).cloned().collect(),
+                workloads: rendered
+                    .manifests
+                    .iter()
+                    .map(Manifest::key)
+                    .filter(|key| rendered.app.delivery.is_workload(key))
+                    .cloned()
+                    .collect(),
                 health_rules: Expressions::new(&rendered.app.rules.health),
                 rendered: rendered.clone(),
                 stored,

@@ -15,11 +15,15 @@ impl Tree {
         let desired = self.desired.manifest(key).filter(|(app, _)| app.rendered.error.is_none());
         let mut detail = Detail::default();
         let row = self.row(key);
-        if let Some(((app, manifest), live)) = desired.zip(live).filter(|_| row.is_some_and(|row| row.sync != Some(SyncState::Unknown))) {
+        if let Some(((app, manifest), live)) =
+            desired.zip(live).filter(|_| row.is_some_and(|row| row.sync != Some(SyncState::Unknown)))
+        {
             detail.comparison = drift::compare(self.case(app, manifest, live));
             // The row knows which changes were watched, and is empty for an exempt object.
             let known = row.map(|row| &row.changes[..]).unwrap_or_default();
-            detail.comparison.changes.retain_mut(|change| known.iter().find(|one| one.path == change.path).map(|one| change.blame = one.blame.clone()).is_some());
+            detail.comparison.changes.retain_mut(|change| {
+                known.iter().find(|one| one.path == change.path).map(|one| change.blame = one.blame.clone()).is_some()
+            });
         }
         let current = live.map(|live| without_bookkeeping(live.value()));
         let mut wanted = current.clone().filter(|_| row.is_none_or(|row| row.sync != Some(SyncState::Extra)));
@@ -32,7 +36,9 @@ impl Tree {
         let [old, new] = sides;
         let sides = if reveals { [old, new].map(secret::revealed) } else { secret::masked_pair(old, new) };
         detail.sides = sides.map(|mut side| {
-            side.get_mut("metadata").and_then(|one| one.get_mut("annotations")).map(|all| all.map_mut().remove(LAST_APPLIED));
+            side.get_mut("metadata")
+                .and_then(|one| one.get_mut("annotations"))
+                .map(|all| all.map_mut().remove(LAST_APPLIED));
             if side.is_null() { String::new() } else { yaml::to_yaml(&side) }
         });
         detail.unified = text::line_diff(&detail.sides[0], &detail.sides[1]);
@@ -56,7 +62,8 @@ impl Tree {
         }
         detail.family = family.iter().map(|object| object.key().clone()).chain([key.clone()]).collect();
         let urgency = |object: &&&Object| self.row(object.key()).map(|row| row.health);
-        let pod = family.iter().rev().filter(|object| object.key().is("", "Pod")).max_by_key(urgency).map(|pod| pod.value());
+        let pod =
+            family.iter().rev().filter(|object| object.key().is("", "Pod")).max_by_key(urgency).map(|pod| pod.value());
         if let Some(pod) = &pod {
             let troubled = health::troubled_container(pod);
             let all = pod.items("spec.containers").iter().chain(pod.items("spec.initContainers"));
@@ -68,16 +75,31 @@ impl Tree {
         let Some(row) = self.row(key) else { return };
         detail.why.push(row.message.clone());
         let top = self.top_of(key);
-        let revisions = self.store.get(top).filter(|_| top.is_deployment()).map(|one| self.revisions_of(one)).unwrap_or_default();
+        let revisions =
+            self.store.get(top).filter(|_| top.is_deployment()).map(|one| self.revisions_of(one)).unwrap_or_default();
         let number = |set: &Value| health::revision_of(set).unwrap_or_default();
         if let Some((newest, changes)) = revisions.last().filter(|(_, changes)| !changes.is_empty()) {
-            detail.why.push(format!("Rev {} changed {}{}.", number(newest), summarise(changes), self.origin_of(top, changes)));
-        } else if let Some(edited) = self.row(top).filter(|row| row.changes.iter().any(|change| change.cause == Cause::Live)) {
-            detail.why.push(format!("{} differs from the source: {}, by {}.", top.short(), summarise(&edited.changes), edited.changes[0].blame.writer()));
+            detail.why.push(format!(
+                "Rev {} changed {}{}.",
+                number(newest),
+                summarise(changes),
+                self.origin_of(top, changes)
+            ));
+        } else if let Some(edited) =
+            self.row(top).filter(|row| row.changes.iter().any(|change| change.cause == Cause::Live))
+        {
+            detail.why.push(format!(
+                "{} differs from the source: {}, by {}.",
+                top.short(),
+                summarise(&edited.changes),
+                edited.changes[0].blame.writer()
+            ));
         }
         if row.health > Health::Suspended {
             let serving = revisions.iter().rev().skip(1).filter(|(set, _)| set.int("status.availableReplicas") > 0);
-            detail.why.extend(serving.map(|(set, _)| format!("Rev {} still serves {}/{}.", number(set), set.int("status.availableReplicas"), set.replicas())));
+            detail.why.extend(serving.map(|(set, _)| {
+                format!("Rev {} still serves {}/{}.", number(set), set.int("status.availableReplicas"), set.replicas())
+            }));
             if !revisions.is_empty() && revisions.iter().all(|(set, _)| set.int("status.availableReplicas") == 0) {
                 detail.why.push("No pod is serving.".to_owned());
             }
@@ -86,9 +108,14 @@ impl Tree {
 
     /// Who is behind a revision: the writer of a live edit, else the commit that the cluster matches.
     fn origin_of(&self, deployment: &Key, changes: &[Change]) -> String {
-        let Some((row, (app, _))) = self.row(deployment).zip(self.desired.manifest(deployment)) else { return String::new() };
+        let Some((row, (app, _))) = self.row(deployment).zip(self.desired.manifest(deployment)) else {
+            return String::new();
+        };
         let drifted = row.changes.iter().find(|drift| changes.iter().any(|change| change.path.overlaps(&drift.path)));
-        match (drifted, app.rendered.git.as_ref().filter(|git| !git.uncommitted && row.sync != Some(SyncState::Unknown))) {
+        match (
+            drifted,
+            app.rendered.git.as_ref().filter(|git| !git.uncommitted && row.sync != Some(SyncState::Unknown)),
+        ) {
             (Some(change), _) => format!(" (by {})", change.blame.writer()),
             (None, Some(git)) => format!(" (as in {})", git.short()),
             (None, None) => String::new(),
@@ -105,14 +132,20 @@ impl Tree {
 }
 
 fn put_desired(change: &Change, object: &mut Value) {
-    let is_order = change.desired.as_ref().is_some_and(|names| names[0].is_string()) && change.path.get(object).is_some_and(|list| list[0].is_object());
+    let is_order = change.desired.as_ref().is_some_and(|names| names[0].is_string())
+        && change.path.get(object).is_some_and(|list| list[0].is_object());
     match change.path.get(object).filter(|_| is_order).cloned() {
         Some(Value::Array(mut items)) => {
-            items.sort_by_key(|item| change.desired.iter().flat_map(|names| names.items("")).position(|name| *name == item["name"]));
+            items.sort_by_key(|item| {
+                change.desired.iter().flat_map(|names| names.items("")).position(|name| *name == item["name"])
+            });
             change.path.put(object, Some(items.into()));
         }
         _ if change.declared => change.path.put(object, change.desired.clone()),
-        _ => change.path.prefix(change.removal_depth).put(object, change.desired.clone().filter(|_| change.removal_depth == change.path.0.len())),
+        _ => change
+            .path
+            .prefix(change.removal_depth)
+            .put(object, change.desired.clone().filter(|_| change.removal_depth == change.path.0.len())),
     }
 }
 

@@ -27,7 +27,13 @@ impl Tree {
             // Children come and go with their owner, also when that was replaced under the same name.
             let has_moved = place.as_ref() != shown.map(|shown| &shown.row.place);
             if levels.entry(depth).or_default().insert(key.clone()) && has_moved {
-                waiting.extend(self.store.get(&key).into_iter().flat_map(|own| self.store.owned_by(own.uid())).map(|child| child.key().clone()));
+                waiting.extend(
+                    self.store
+                        .get(&key)
+                        .into_iter()
+                        .flat_map(|own| self.store.owned_by(own.uid()))
+                        .map(|child| child.key().clone()),
+                );
             }
         }
         while let Some((depth, keys)) = levels.pop_last() {
@@ -62,25 +68,33 @@ impl Tree {
         }
         let (object, remnant) = (self.store.get(key), self.desired.remnants.get(key));
         let is_unreadable = || matches!(self.store.coverage_of(key), Coverage::Forbidden(_) | Coverage::Failed(_));
-        if let Some(remnant) = remnant.filter(|one| object.map_or_else(is_unreadable, |live| one.uid.as_ref().is_none_or(|uid| uid == live.uid()))) {
+        if let Some(remnant) = remnant.filter(|one| {
+            object.map_or_else(is_unreadable, |live| one.uid.as_ref().is_none_or(|uid| uid == live.uid()))
+        }) {
             return Some((Place::Apps(vec![id(remnant.app)]), 0));
         }
         let object = object.filter(|object| !wants::is_hidden(object))?;
         if let Some(owner) = self.store.owner_of(object).filter(|_| below < DEEPEST) {
             return self.place(owner.key(), below + 1).map(|(_, depth)| (Place::Under(owner.key().clone()), depth + 1));
         }
-        let is_in_view = self.outlook.unmanaged.as_ref()?.contains(key.namespace()) && self.outlook.selector.matches(object);
-        (is_in_view && (self.outlook.is_excerpt || wants::is_listed_unmanaged(key.group_kind(), key.namespace().is_empty()))).then(|| (Place::Apps(vec![UNMANAGED.into()]), 0))
+        let is_in_view =
+            self.outlook.unmanaged.as_ref()?.contains(key.namespace()) && self.outlook.selector.matches(object);
+        (is_in_view
+            && (self.outlook.is_excerpt || wants::is_listed_unmanaged(key.group_kind(), key.namespace().is_empty())))
+        .then(|| (Place::Apps(vec![UNMANAGED.into()]), 0))
     }
 
     /// The object at the top of the branch that `key` is in.
     pub(super) fn top_of<'a>(&'a self, key: &'a Key) -> &'a Key {
-        let owner = |key: &&'a Key| self.store.owner_of(self.store.get(key).filter(|_| self.desired.app_of(key).is_none())?).map(Object::key);
+        let owner = |key: &&'a Key| {
+            self.store.owner_of(self.store.get(key).filter(|_| self.desired.app_of(key).is_none())?).map(Object::key)
+        };
         std::iter::successors(Some(key), owner).take(DEEPEST).last().unwrap_or(key)
     }
 
     pub(super) fn children_of<'a>(&'a self, object: &'a Object) -> Vec<(&'a Object, &'a Shown)> {
-        let mut children: Vec<_> = self.store.owned_by(object.uid()).filter_map(|child| Some((child, self.shown.get(child.key())?))).collect();
+        let mut children: Vec<_> =
+            self.store.owned_by(object.uid()).filter_map(|child| Some((child, self.shown.get(child.key())?))).collect();
         children.sort_by_key(|(child, _)| child.key());
         children
     }
@@ -88,7 +102,8 @@ impl Tree {
     fn assess(&mut self, key: &Key, now: Timestamp) -> Option<Verdict> {
         let object = self.store.get(key)?;
         let children = self.children_of(object);
-        let children: Vec<_> = children.iter().map(|(object, shown)| Child { object, verdict: &shown.verdict }).collect();
+        let children: Vec<_> =
+            children.iter().map(|(object, shown)| Child { object, verdict: &shown.verdict }).collect();
         let rules = self.desired.app_of(self.top_of(key)).map_or(&self.unmanaged_rules, |app| &app.health_rules);
         let asker = Asker::new(self);
         let verdict = health::assess(object, &children, &asker, rules, now);
@@ -111,14 +126,20 @@ impl Tree {
     fn evaluate(&mut self, key: &Key, now: Timestamp, update: &mut Update) -> Vec<Key> {
         let new = self.place(key, 0).map(|(place, _)| self.describe(key, place, now));
         let old = self.shown.remove(key);
-        let upward = |shown: &Shown| (shown.row.place.clone(), shown.verdict.health, shown.verdict.trouble.clone(), shown.verdict.failing);
+        let upward = |shown: &Shown| {
+            (shown.row.place.clone(), shown.verdict.health, shown.verdict.trouble.clone(), shown.verdict.failing)
+        };
         let mut owners = Vec::new();
         if old.as_ref().map(upward) != new.as_ref().map(upward) {
             let places = old.iter().chain(&new).map(|shown| &shown.row.place);
-            owners.extend(places.filter_map(|place| if let Place::Under(owner) = place { Some(owner.clone()) } else { None }));
+            owners.extend(
+                places.filter_map(|place| if let Place::Under(owner) = place { Some(owner.clone()) } else { None }),
+            );
         }
         match (old, new) {
-            (Some(old), Some(new)) if old.row == new.row => drop(self.shown.insert(key.clone(), Shown { row: old.row, ..new })),
+            (Some(old), Some(new)) if old.row == new.row => {
+                drop(self.shown.insert(key.clone(), Shown { row: old.row, ..new }))
+            }
             (old, Some(new)) => {
                 self.note_health(old.as_ref().map(|old| &*old.row), &new.row, now);
                 update.rows.push(new.row.clone());
@@ -157,20 +178,29 @@ impl Tree {
             revision: live.filter(|_| key.is("apps", "ReplicaSet")).and_then(|live| health::revision_of(&live.value())),
             place,
         };
-        let remnant = self.desired.remnants.get(key).filter(|_| matches!(&row.place, Place::Apps(apps) if *apps[0] != *UNMANAGED));
+        let remnant = self
+            .desired
+            .remnants
+            .get(key)
+            .filter(|_| matches!(&row.place, Place::Apps(apps) if *apps[0] != *UNMANAGED));
         match (standing, remnant) {
             (_, Some(remnant)) if remnant.variant.is_some() => {
                 row.variant = remnant.variant;
-                row.leftover = remnant.variant != Some(Variant::Primary) && self.desired.apps[remnant.app].summary.rollout.is_none();
+                row.leftover = remnant.variant != Some(Variant::Primary)
+                    && self.desired.apps[remnant.app].summary.rollout.is_none();
             }
-            (None, Some(_)) if live.is_some_and(is_kept_by_helm) => row.message = "kept by helm.sh/resource-policy".to_owned(),
+            (None, Some(_)) if live.is_some_and(is_kept_by_helm) => {
+                row.message = "kept by helm.sh/resource-policy".to_owned()
+            }
             (None, Some(_)) => row.sync = Some(SyncState::Extra),
             (None, None) => {}
             (Some(_), None) if !self.desired.claims.contains_key(key) => {}
             (Some(Standing::Unreadable { .. }), _) => row.sync = Some(SyncState::Unknown),
             (Some(Standing::Incomparable(why)), _) => (row.sync, row.message) = (Some(SyncState::Unknown), why),
             (Some(Standing::Missing(_)), _) => row.sync = Some(SyncState::Missing),
-            (Some(Standing::Exempt(why)), _) => (row.sync, row.message) = (Some(SyncState::InSync), format!("{}; {why}", row.message)),
+            (Some(Standing::Exempt(why)), _) => {
+                (row.sync, row.message) = (Some(SyncState::InSync), format!("{}; {why}", row.message))
+            }
             (Some(Standing::Compared(changes)), _) => {
                 row.sync = Some(if changes.is_empty() { SyncState::InSync } else { SyncState::Drifted });
                 row.changes = changes;

@@ -33,16 +33,26 @@ impl Tree {
             _ => summarise(&changes),
         };
         let entries = new.map(Object::managed_fields).unwrap_or_default();
-        let wrote = |entry: &&Value| old.is_none() || changes.iter().any(|change| ownership::owns(entry, &change.path.0));
-        let actor = entries.iter().filter(wrote).max_by_key(|entry| entry.time("time")).map(|entry| entry.text("manager").to_owned());
+        let wrote =
+            |entry: &&Value| old.is_none() || changes.iter().any(|change| ownership::owns(entry, &change.path.0));
+        let actor = entries
+            .iter()
+            .filter(wrote)
+            .max_by_key(|entry| entry.time("time"))
+            .map(|entry| entry.text("manager").to_owned());
         // The timeline is kept for long, and a ConfigMap's value may take a megabyte.
         changes.retain(|change| change.values().iter().all(|value| value.len() < 4096));
         changes.truncate(20);
-        self.moments.push(Moment { actor: actor.unwrap_or_default(), changes, ..self.moment(key, now, MomentKind::Write, text) });
+        self.moments.push(Moment {
+            actor: actor.unwrap_or_default(),
+            changes,
+            ..self.moment(key, now, MomentKind::Write, text)
+        });
     }
 
     pub(super) fn note_health(&mut self, old: Option<&Row>, new: &Row, now: Timestamp) {
-        let has_changed = old.is_some_and(|old| old.health != new.health && old.message != LOADING) && new.message != LOADING;
+        let has_changed =
+            old.is_some_and(|old| old.health != new.health && old.message != LOADING) && new.message != LOADING;
         let matters = matches!(new.place, Place::Apps(_)) || new.health == Health::Degraded && new.key.is("", "Pod");
         if self.is_watching && has_changed && matters {
             self.moments.push(self.moment(&new.key, now, MomentKind::Health(new.health), new.message.clone()));
@@ -51,9 +61,16 @@ impl Tree {
 
     /// A Deployment's ReplicaSets, oldest first, each with what it changed.
     pub(super) fn revisions_of(&self, deployment: &Object) -> Vec<(Value, Vec<Change>)> {
-        let mut sets: Vec<_> = self.store.owned_by(deployment.uid()).filter(|set| set.key().kind() == "ReplicaSet").map(Object::value).collect();
+        let mut sets: Vec<_> = self
+            .store
+            .owned_by(deployment.uid())
+            .filter(|set| set.key().kind() == "ReplicaSet")
+            .map(Object::value)
+            .collect();
         sets.sort_by_key(health::revision_of);
-        let change = |at: usize| drift::between(&template_of(&sets[at.saturating_sub(1)]), &template_of(&sets[at]), &self.schemas);
+        let change = |at: usize| {
+            drift::between(&template_of(&sets[at.saturating_sub(1)]), &template_of(&sets[at]), &self.schemas)
+        };
         (0..sets.len()).map(|at| (sets[at].clone(), change(at))).collect()
     }
 
@@ -63,24 +80,46 @@ impl Tree {
         let state = self.desired.apps.iter().find(|app| *app.rendered.app.id == *id).map(|app| &app.summary);
         for (state, revision) in state.iter().flat_map(|state| state.revisions.iter().map(move |one| (state, one))) {
             let Deed { action, user, time, commit } = &revision.deed;
-            let text = format!("revision {}, {action} {}, {}", revision.number, short_commit(commit), revision.verdict()).replace(" ,", ",");
+            let text =
+                format!("revision {}, {action} {}, {}", revision.number, short_commit(commit), revision.verdict())
+                    .replace(" ,", ",");
             let (point, last_good) = (Some(Point::Revision(revision.number)), state.last_good() == Some(revision));
-            moments.push(Moment { app: Some(id.into()), actor: user.clone(), point, last_good, ..Moment::new(*time, MomentKind::Revision, text) });
+            moments.push(Moment {
+                app: Some(id.into()),
+                actor: user.clone(),
+                point,
+                last_good,
+                ..Moment::new(*time, MomentKind::Revision, text)
+            });
         }
-        let deed = |deed: &Deed| Moment { app: Some(id.into()), actor: deed.user.clone(), ..Moment::new(deed.time, MomentKind::Action, &deed.action) };
+        let deed = |deed: &Deed| Moment {
+            app: Some(id.into()),
+            actor: deed.user.clone(),
+            ..Moment::new(deed.time, MomentKind::Action, &deed.action)
+        };
         moments.extend(state.iter().flat_map(|state| &state.deeds).map(deed));
         let has_last_good = moments.iter().any(|moment| moment.last_good);
         let rows = self.shown.values().map(|shown| &shown.row);
         for row in rows.filter(|row| matches!(&row.place, Place::Apps(apps) if apps.iter().any(|app| **app == *id))) {
             moments.extend(self.writes_to(row));
-            let revisions = self.store.get(&row.key).filter(|_| row.key.is_deployment()).map(|one| self.revisions_of(one)).unwrap_or_default();
+            let revisions = self
+                .store
+                .get(&row.key)
+                .filter(|_| row.key.is_deployment())
+                .map(|one| self.revisions_of(one))
+                .unwrap_or_default();
             let sets: Vec<_> = revisions.iter().map(|(set, _)| set.clone()).collect();
             for (set, changes) in revisions {
                 let Some(time) = set.time("metadata.creationTimestamp") else { continue };
                 let what = if changes.is_empty() { images(&set) } else { summarise(&changes) };
                 let text = format!("rev {}, {what}", health::revision_of(&set).unwrap_or_default());
                 let last_good = !has_last_good && health::last_good_replica_set(&sets) == Some(&set);
-                moments.push(Moment { changes, last_good, point: Some(Point::ReplicaSet(Key::of(&set))), ..self.moment(&row.key, time, MomentKind::Revision, text) });
+                moments.push(Moment {
+                    changes,
+                    last_good,
+                    point: Some(Point::ReplicaSet(Key::of(&set))),
+                    ..self.moment(&row.key, time, MomentKind::Revision, text)
+                });
             }
         }
         moments
@@ -89,7 +128,9 @@ impl Tree {
     /// One moment for each writer of a row's drift that was not watched.
     fn writes_to(&self, row: &Row) -> Vec<Moment> {
         let mut groups: Vec<(&Blame, Vec<Change>)> = Vec::new();
-        for change in row.changes.iter().filter(|change| change.cause != Cause::Git && change.blame.precision != Precision::Exact) {
+        for change in
+            row.changes.iter().filter(|change| change.cause != Cause::Git && change.blame.precision != Precision::Exact)
+        {
             let made = Change { live: change.desired.clone(), desired: change.live.clone(), ..change.clone() };
             match groups.iter_mut().find(|(blame, _)| **blame == change.blame) {
                 Some((_, changes)) => changes.push(made),
@@ -106,6 +147,7 @@ impl Tree {
     pub fn warning(&self, event: &Happening) -> Option<Moment> {
         let times = if event.count > 1 { format!(" ×{}", event.count) } else { String::new() };
         let text = format!("{}{times}: {}", event.reason, event.message);
-        (event.is_warning && self.shown.contains_key(&event.about)).then(|| self.moment(&event.about, event.time, MomentKind::Warning, text))
+        (event.is_warning && self.shown.contains_key(&event.about))
+            .then(|| self.moment(&event.about, event.time, MomentKind::Warning, text))
     }
 }

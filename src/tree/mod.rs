@@ -68,7 +68,12 @@ pub struct Tree {
 
 impl Tree {
     pub fn new(outlook: Outlook) -> Self {
-        Self { unmanaged_rules: Expressions::new(&outlook.rules.health), outlook, wants_changed: true, ..Self::default() }
+        Self {
+            unmanaged_rules: Expressions::new(&outlook.rules.health),
+            outlook,
+            wants_changed: true,
+            ..Self::default()
+        }
     }
 
     pub fn outlook(&self) -> &Outlook {
@@ -120,9 +125,15 @@ impl Tree {
     }
 
     /// `deployed` holds, for each application, its manifests as kdrift last deployed them.
-    pub fn set_desired(&mut self, apps: &[Arc<Rendered>], states: &[StoredState], deployed: &HashMap<AppId, Arc<Bundle>>) {
+    pub fn set_desired(
+        &mut self,
+        apps: &[Arc<Rendered>],
+        states: &[StoredState],
+        deployed: &HashMap<AppId, Arc<Bundle>>,
+    ) {
         let old = std::mem::replace(&mut self.desired, Desired::new(apps, states, deployed));
-        let changed: HashSet<_> = old.keys().chain(self.desired.keys()).filter(|key| !self.desired.agrees_on(key, &old)).cloned().collect();
+        let changed: HashSet<_> =
+            old.keys().chain(self.desired.keys()).filter(|key| !self.desired.agrees_on(key, &old)).cloned().collect();
         self.compared.retain(|key, _| !changed.contains(key));
         self.dry_runs.retain(|key, _| self.desired.claims.contains_key(key));
         self.dirty.extend(changed);
@@ -141,7 +152,8 @@ impl Tree {
             FeedEvent::Deleted(key) => self.remove(&key, now),
             FeedEvent::Listed(scope, objects) => {
                 let listed: HashSet<_> = objects.iter().map(|object| object.key().clone()).collect();
-                let is_gone = |key: &&Key| scope.contains(key.namespace()) && feed.carries(key) && !listed.contains(*key);
+                let is_gone =
+                    |key: &&Key| scope.contains(key.namespace()) && feed.carries(key) && !listed.contains(*key);
                 let gone: Vec<_> = self.store.keys_of(&feed.resource.kind).filter(is_gone).cloned().collect();
                 gone.iter().for_each(|key| self.remove(key, now));
                 objects.into_iter().for_each(|object| self.put(object, now));
@@ -200,7 +212,8 @@ impl Tree {
     /// The manifests that look drifted in a way that a dry run might clear. Each is handed out once.
     pub fn take_suspects(&mut self) -> Vec<Object> {
         let suspects = std::mem::take(&mut self.suspects).into_iter();
-        let manifests: Vec<_> = suspects.filter_map(|key| Some(self.desired.manifest(&key)?.1.object.clone())).collect();
+        let manifests: Vec<_> =
+            suspects.filter_map(|key| Some(self.desired.manifest(&key)?.1.object.clone())).collect();
         self.dry_runs.extend(manifests.iter().map(|manifest| (manifest.key().clone(), (manifest.clone(), None))));
         manifests
     }

@@ -10,7 +10,10 @@ impl Tree {
     pub fn save(&self) -> ClusterSnapshot {
         let mut objects: Vec<_> = self.store.objects().filter(|object| self.is_worth_saving(object)).cloned().collect();
         objects.sort_by(|a, b| a.key().cmp(b.key()));
-        let with_deployed = |app: &super::desired::App| Rendered { deployed: app.deployed.values().cloned().collect(), ..(*app.rendered).clone() };
+        let with_deployed = |app: &super::desired::App| Rendered {
+            deployed: app.deployed.values().cloned().collect(),
+            ..(*app.rendered).clone()
+        };
         ClusterSnapshot {
             unmanaged: self.outlook.unmanaged.clone(),
             catalog: (*self.catalog).clone(),
@@ -19,7 +22,12 @@ impl Tree {
             states: self.desired.apps.iter().filter_map(|app| app.stored.clone()).collect(),
             coverage: self.store.all_coverage(),
             dry_runs: self.dry_runs.values().filter_map(|(_, result)| result.clone()).collect(),
-            kinds_with_status: self.prints_status.iter().filter(|(_, prints)| **prints == Some(true)).map(|(kind, _)| kind.clone()).collect(),
+            kinds_with_status: self
+                .prints_status
+                .iter()
+                .filter(|(_, prints)| **prints == Some(true))
+                .map(|(kind, _)| kind.clone())
+                .collect(),
             objects,
             ..ClusterSnapshot::default()
         }
@@ -42,10 +50,16 @@ impl Tree {
             let feed = Feed::new(Resource { kind, ..Resource::known("v1", "") }, Scope::Everywhere);
             tree.store.cover(&feed, &scope, coverage);
         }
-        let unsaved: Vec<_> = tree.desired.keys().filter(|key| *tree.store.coverage_of(key) == Coverage::Loading).cloned().collect();
+        let unsaved: Vec<_> =
+            tree.desired.keys().filter(|key| *tree.store.coverage_of(key) == Coverage::Loading).cloned().collect();
         for key in unsaved {
-            let feed = Feed::new(Resource { kind: key.group_kind().clone(), ..Resource::known("v1", "") }, Scope::Everywhere);
-            tree.store.cover(&feed, &Scope::one(key.namespace()), Coverage::Failed("the file holds no such objects".to_owned()));
+            let feed =
+                Feed::new(Resource { kind: key.group_kind().clone(), ..Resource::known("v1", "") }, Scope::Everywhere);
+            tree.store.cover(
+                &feed,
+                &Scope::one(key.namespace()),
+                Coverage::Failed("the file holds no such objects".to_owned()),
+            );
         }
         for result in saved.dry_runs {
             if let Some((_, manifest)) = tree.desired.manifest(result.key()) {

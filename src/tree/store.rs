@@ -111,7 +111,9 @@ impl Store {
 
     pub fn remove(&mut self, key: &Key) -> Option<Object> {
         let object = self.kinds.get_mut(key.group_kind())?.remove(key)?;
-        Topic::all_of(&object).chain(object.owner().map(Topic::owner)).for_each(|topic| leave(&mut self.sets, topic, key));
+        Topic::all_of(&object)
+            .chain(object.owner().map(Topic::owner))
+            .for_each(|topic| leave(&mut self.sets, topic, key));
         if key.is("autoscaling", "HorizontalPodAutoscaler") {
             leave(&mut self.autoscalers, crate::drift::scale_target(&object), key);
         }
@@ -128,7 +130,8 @@ impl Store {
                 covered.everywhere.replace(coverage.clone()) != Some(coverage) || had_parts
             }
             Scope::In(namespaces) => {
-                let before: Vec<_> = namespaces.iter().map(|name| covered.namespaces.insert(name.clone(), coverage.clone())).collect();
+                let before: Vec<_> =
+                    namespaces.iter().map(|name| covered.namespaces.insert(name.clone(), coverage.clone())).collect();
                 before.iter().any(|before| before.as_ref() != Some(&coverage))
             }
         }
@@ -151,7 +154,9 @@ impl Store {
     pub fn feed_coverage<'a>(&'a self, feed: &'a Feed) -> Vec<&'a Coverage> {
         match &feed.scope {
             Scope::Everywhere => vec![self.covered(&channel(feed), "")],
-            Scope::In(namespaces) => namespaces.iter().map(|namespace| self.covered(&channel(feed), namespace)).collect(),
+            Scope::In(namespaces) => {
+                namespaces.iter().map(|namespace| self.covered(&channel(feed), namespace)).collect()
+            }
         }
     }
 
@@ -159,7 +164,9 @@ impl Store {
         let mut all = Vec::new();
         for ((kind, _), covered) in self.coverage.iter().filter(|((_, version), _)| version.is_none()) {
             all.extend(covered.everywhere.clone().map(|coverage| (kind.clone(), Scope::Everywhere, coverage)));
-            all.extend(covered.namespaces.iter().map(|(name, coverage)| (kind.clone(), Scope::one(name), coverage.clone())));
+            all.extend(
+                covered.namespaces.iter().map(|(name, coverage)| (kind.clone(), Scope::one(name), coverage.clone())),
+            );
         }
         all
     }

@@ -22,23 +22,36 @@ pub fn may_scale(kind: &GroupKind) -> bool {
 pub fn is_hidden(object: &Object) -> bool {
     let key = object.key();
     key.is("discovery.k8s.io", "EndpointSlice")
-        || key.is_config() && (object.label("owner") == Some("helm") || key.name().starts_with("kdrift-") || key.name() == "kube-root-ca.crt")
+        || key.is_config()
+            && (object.label("owner") == Some("helm")
+                || key.name().starts_with("kdrift-")
+                || key.name() == "kube-root-ca.crt")
         || key.is("", "ServiceAccount") && key.name() == "default"
 }
 
 pub fn is_listed_unmanaged(kind: &GroupKind, is_cluster_scoped: bool) -> bool {
-    let is_noise = matches!(&*kind.kind, "Event" | "Endpoints" | "EndpointSlice" | "ControllerRevision" | "Lease" | "CSIStorageCapacity");
-    !kind.is_built_in() || if is_cluster_scoped { matches!(&*kind.kind, "Node" | "PersistentVolume") } else { !is_noise }
+    let is_noise = matches!(
+        &*kind.kind,
+        "Event" | "Endpoints" | "EndpointSlice" | "ControllerRevision" | "Lease" | "CSIStorageCapacity"
+    );
+    !kind.is_built_in()
+        || if is_cluster_scoped { matches!(&*kind.kind, "Node" | "PersistentVolume") } else { !is_noise }
 }
 
 fn child_kinds(kind: &GroupKind, catalog: &Catalog) -> Vec<GroupKind> {
     let (apps, beside) = (|kind| GroupKind::new("apps", kind), |name| GroupKind::new(&kind.group, name));
     match (&*kind.group, &*kind.kind) {
         ("apps", "Deployment") | ("argoproj.io", "Rollout") => vec![apps("ReplicaSet")],
-        ("apps", "ReplicaSet" | "StatefulSet" | "DaemonSet") | ("batch", "Job") | ("", "ReplicationController") => vec![GroupKind::core("Pod")],
+        ("apps", "ReplicaSet" | "StatefulSet" | "DaemonSet") | ("batch", "Job") | ("", "ReplicationController") => {
+            vec![GroupKind::core("Pod")]
+        }
         ("batch", "CronJob") => vec![beside("Job")],
         ("cluster.x-k8s.io", "Cluster") => {
-            let planes = catalog.all().iter().map(|one| &one.kind).filter(|one| *one.group == *"controlplane.cluster.x-k8s.io" && !one.kind.ends_with("Template"));
+            let planes = catalog
+                .all()
+                .iter()
+                .map(|one| &one.kind)
+                .filter(|one| *one.group == *"controlplane.cluster.x-k8s.io" && !one.kind.ends_with("Template"));
             planes.cloned().chain(["MachineDeployment", "Machine"].map(beside)).collect()
         }
         ("cluster.x-k8s.io", "MachineDeployment") => ["MachineSet", "Machine"].map(beside).into(),
@@ -73,12 +86,18 @@ impl Demands {
     /// Asks for the pods of a workload.
     pub fn explain(&mut self, workload: &Object) {
         let (value, namespace) = (workload.value(), workload.key().namespace());
-        let labels = value.entries("spec.template.metadata.labels").filter(|(name, _)| value.at("spec.selector.matchLabels").get(name).is_some() || !value.has("spec.selector.matchLabels"));
+        let labels = value.entries("spec.template.metadata.labels").filter(|(name, _)| {
+            value.at("spec.selector.matchLabels").get(name).is_some() || !value.has("spec.selector.matchLabels")
+        });
         // The longest value is the likeliest to be its own.
-        if let Some((name, label)) = labels.max_by_key(|(_, label)| (label.text("").contains(workload.key().name()), label.text("").len())) {
+        if let Some((name, label)) =
+            labels.max_by_key(|(_, label)| (label.text("").contains(workload.key().name()), label.text("").len()))
+        {
             self.pod_labels.insert((name.clone(), plain(label)));
             self.shelves.insert((GroupKind::core("Pod"), namespace.to_owned()));
-            self.shelves.extend(workload.key().is_deployment().then(|| (GroupKind::new("apps", "ReplicaSet"), namespace.to_owned())));
+            self.shelves.extend(
+                workload.key().is_deployment().then(|| (GroupKind::new("apps", "ReplicaSet"), namespace.to_owned())),
+            );
         }
     }
 
@@ -108,7 +127,8 @@ impl<'a> Asker<'a> {
 
     fn knows(&self, topic: Topic, kind: &GroupKind, namespace: &str) -> bool {
         let (topics, demands) = &mut *self.noted.borrow_mut();
-        let is_known = !self.tree.outlook.is_excerpt && *self.tree.store.coverage(kind, namespace) == Coverage::Complete;
+        let is_known =
+            !self.tree.outlook.is_excerpt && *self.tree.store.coverage(kind, namespace) == Coverage::Complete;
         topics.push(if is_known { topic } else { Topic::kind(kind) });
         if !is_known {
             demands.shelves.insert((kind.clone(), namespace.to_owned()));
@@ -159,12 +179,18 @@ struct Want {
 
 impl Tree {
     fn wanted_kinds(&self) -> BTreeMap<GroupKind, Want> {
-        let mut places: BTreeSet<(&GroupKind, &str)> = self.desired.keys().map(|key| (key.group_kind(), key.namespace())).collect();
-        let listable = self.catalog.all().iter().filter(|one| one.watchable && is_listed_unmanaged(&one.kind, !one.namespaced));
+        let mut places: BTreeSet<(&GroupKind, &str)> =
+            self.desired.keys().map(|key| (key.group_kind(), key.namespace())).collect();
+        let listable =
+            self.catalog.all().iter().filter(|one| one.watchable && is_listed_unmanaged(&one.kind, !one.namespaced));
         let is_crowded = listable.clone().filter(|one| !one.kind.is_built_in()).count() > MOST_CUSTOM_KINDS;
-        for resource in listable.filter(|one| !is_crowded || one.kind.is_built_in() || one.kind.group.ends_with("k8s.io")) {
+        for resource in
+            listable.filter(|one| !is_crowded || one.kind.is_built_in() || one.kind.group.ends_with("k8s.io"))
+        {
             match &self.outlook.unmanaged {
-                Some(Scope::In(namespaces)) if resource.namespaced => places.extend(namespaces.iter().map(|name| (&resource.kind, name.as_str()))),
+                Some(Scope::In(namespaces)) if resource.namespaced => {
+                    places.extend(namespaces.iter().map(|name| (&resource.kind, name.as_str())))
+                }
                 Some(Scope::Everywhere) => places.extend([(&resource.kind, "")]),
                 _ => {}
             }
@@ -183,7 +209,8 @@ impl Tree {
             below.retain(|child| !self.outlook.is_frugal || child.is("batch", "Job"));
             while let Some(child) = below.pop() {
                 want(&child, namespace, true);
-                let is_followed = !self.outlook.is_frugal && (child.is_built_in() || *child.kind == *"MachineDeployment");
+                let is_followed =
+                    !self.outlook.is_frugal && (child.is_built_in() || *child.kind == *"MachineDeployment");
                 below.extend(if is_followed { child_kinds(&child, &self.catalog) } else { Vec::new() });
             }
             if may_scale(kind) && !is_cluster_scoped {
@@ -198,17 +225,38 @@ impl Tree {
     }
 
     fn feeds_of(&self, kind: &GroupKind, want: Want) -> Vec<Feed> {
-        let written = self.desired.versions.iter().filter(|(of, _)| of == kind).filter_map(|(_, version)| self.catalog.find(kind, version).ok());
+        let written = self
+            .desired
+            .versions
+            .iter()
+            .filter(|(of, _)| of == kind)
+            .filter_map(|(_, version)| self.catalog.find(kind, version).ok());
         let mut resources: Vec<_> = written.collect();
         let is_desired = !resources.is_empty();
         resources.extend(self.catalog.preferred(kind).filter(|_| !is_desired));
         let of_kind = self.desired.claims.keys().filter(|key| resources.len() > 1 && key.group_kind() == kind);
-        let pinned: BTreeMap<_, _> = of_kind.filter_map(|key| Some((key.clone(), self.desired.manifest(key)?.1.object.api_version().to_owned()))).collect();
-        let needs_only_names = matches!(&*kind.kind, "ConfigMap" | "Secret" | "ServiceAccount" | "Role" | "ClusterRole" | "IngressClass" | "PersistentVolumeClaim");
-        let is_sampled = self.outlook.is_frugal && !want.is_shown && (kind.is("", "Pod") || kind.is("apps", "ReplicaSet"));
+        let pinned: BTreeMap<_, _> = of_kind
+            .filter_map(|key| Some((key.clone(), self.desired.manifest(key)?.1.object.api_version().to_owned())))
+            .collect();
+        let needs_only_names = matches!(
+            &*kind.kind,
+            "ConfigMap"
+                | "Secret"
+                | "ServiceAccount"
+                | "Role"
+                | "ClusterRole"
+                | "IngressClass"
+                | "PersistentVolumeClaim"
+        );
+        let is_sampled =
+            self.outlook.is_frugal && !want.is_shown && (kind.is("", "Pod") || kind.is("apps", "ReplicaSet"));
         let feed = |(at, resource): (usize, &Resource)| Feed {
             selectors: if is_sampled { self.demands.selectors() } else { Vec::new() },
-            field_selector: if kind.is("", "Secret") { crate::record::bundle::without_records() } else { String::new() },
+            field_selector: if kind.is("", "Secret") {
+                crate::record::bundle::without_records()
+            } else {
+                String::new()
+            },
             metadata_only: !want.is_shown && needs_only_names,
             abridge_pods: !is_desired,
             pinned: pinned.clone(),
@@ -221,15 +269,24 @@ impl Tree {
     /// The feeds that the tree needs from now on, if they have changed.
     pub fn take_wants(&mut self, now: Timestamp) -> Option<Vec<Feed>> {
         std::mem::take(&mut self.wants_changed).then_some(())?;
-        let feeds: Vec<_> = self.wanted_kinds().into_iter().flat_map(|(kind, want)| self.feeds_of(&kind, want)).collect();
+        let feeds: Vec<_> =
+            self.wanted_kinds().into_iter().flat_map(|(kind, want)| self.feeds_of(&kind, want)).collect();
         let old = std::mem::replace(&mut self.store.feeds, feeds.clone());
         let was_watching = std::mem::take(&mut self.is_watching);
         for feed in old.iter().filter(|feed| !feeds.contains(feed)) {
             // What was read in the same form stays good for the namespaces that are still wanted.
             let kind = &feed.resource.kind;
-            let still = feeds.iter().find(|new| **new == Feed { scope: new.scope.clone(), ..feed.clone() }).map(|new| &new.scope);
+            let still = feeds
+                .iter()
+                .find(|new| **new == Feed { scope: new.scope.clone(), ..feed.clone() })
+                .map(|new| &new.scope);
             self.store.narrow(kind, still);
-            let gone: Vec<_> = self.store.keys_of(kind).filter(|key| still.is_none_or(|scope| !scope.contains(key.namespace()))).cloned().collect();
+            let gone: Vec<_> = self
+                .store
+                .keys_of(kind)
+                .filter(|key| still.is_none_or(|scope| !scope.contains(key.namespace())))
+                .cloned()
+                .collect();
             gone.iter().for_each(|key| self.remove(key, now));
             self.dirty.extend(self.desired.keys().filter(|key| key.group_kind() == kind).cloned());
         }
@@ -247,7 +304,8 @@ impl Tree {
     pub fn errors(&self) -> Vec<String> {
         let matters = |feed: &&Feed| {
             let kind = &feed.resource.kind;
-            self.desired.versions.iter().any(|(of, _)| of == kind) || self.outlook.unmanaged.is_some() && is_listed_unmanaged(kind, !feed.resource.namespaced)
+            self.desired.versions.iter().any(|(of, _)| of == kind)
+                || self.outlook.unmanaged.is_some() && is_listed_unmanaged(kind, !feed.resource.namespaced)
         };
         let coverages = self.store.feeds.iter().filter(matters).flat_map(|feed| self.store.feed_coverage(feed));
         let reasons = coverages.filter_map(|coverage| match coverage {

@@ -37,7 +37,10 @@ fn help(screen: &Screen, columns: usize) -> Dialog {
         "A bare time was watched. ≤ is that writer's latest write. ≈ comes from an event. All are UTC.",
         "",
     ];
-    let lines = legend.iter().map(|text| line(Tone::Plain, text)).chain((0..rows).map(|row| entries.iter().skip(row).step_by(rows).flatten().cloned().collect()));
+    let lines = legend
+        .iter()
+        .map(|text| line(Tone::Plain, text))
+        .chain((0..rows).map(|row| entries.iter().skip(row).step_by(rows).flatten().cloned().collect()));
     Dialog::new("Help", lines.collect(), "↑↓ scroll  esc close")
 }
 
@@ -56,15 +59,28 @@ fn menu(screen: &Screen) -> Dialog {
 fn confirmation(Confirmation { proposal, typed, input, in_full, remark, .. }: &Confirmation) -> Dialog {
     let lines = proposal_lines(proposal, *in_full).into_iter().map(|(tone, text)| line(tone, text)).collect();
     let Some(word) = proposal.words.get(typed.len()) else { return Dialog::new("Plan", lines, "esc close") };
-    let prompt = [piece(Tone::Plain, "Type "), piece(Tone::Title, word), piece(Tone::Plain, format!(" to apply: {input}_"))];
+    let prompt =
+        [piece(Tone::Plain, "Type "), piece(Tone::Title, word), piece(Tone::Plain, format!(" to apply: {input}_"))];
     let prompt = [&prompt[..], &[piece(Tone::Dim, "     ↑↓ scroll  tab full diff  esc cancel")]].concat();
-    Dialog { pinned: remark.iter().map(|text| line(Tone::Drifted, text)).chain([prompt]).collect(), ..Dialog::new("Plan", lines, "") }
+    Dialog {
+        pinned: remark.iter().map(|text| line(Tone::Drifted, text)).chain([prompt]).collect(),
+        ..Dialog::new("Plan", lines, "")
+    }
 }
 
 fn progress(run: &Run) -> Dialog {
-    let waiting = run.waiting.iter().filter(|_| !run.is_over).map(|what| line(Tone::Progressing, format!("↻ waiting: {what}")));
-    let lines = run.lines.iter().flat_map(|(tone, text)| text.lines().map(|text| line(*tone, text))).chain(waiting).collect();
-    Dialog { follows_end: true, ..Dialog::new(&run.title, lines, if run.is_over { "esc close" } else { "esc hide  ctrl-c stop after this step" }) }
+    let waiting =
+        run.waiting.iter().filter(|_| !run.is_over).map(|what| line(Tone::Progressing, format!("↻ waiting: {what}")));
+    let lines =
+        run.lines.iter().flat_map(|(tone, text)| text.lines().map(|text| line(*tone, text))).chain(waiting).collect();
+    Dialog {
+        follows_end: true,
+        ..Dialog::new(
+            &run.title,
+            lines,
+            if run.is_over { "esc close" } else { "esc hide  ctrl-c stop after this step" },
+        )
+    }
 }
 
 pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen) {
@@ -79,21 +95,38 @@ pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen) {
     let dialog = match (&screen.overlay, &screen.run) {
         (Overlay::Help, _) => help(screen, inner_width.into()),
         (Overlay::Menu, _) => menu(screen),
-        (Overlay::Planning, _) => Dialog::new("Plan", vec![line(Tone::Progressing, "↻ Reading the cluster, and trying the plan on the server…")], "esc cancel"),
+        (Overlay::Planning, _) => Dialog::new(
+            "Plan",
+            vec![line(Tone::Progressing, "↻ Reading the cluster, and trying the plan on the server…")],
+            "esc cancel",
+        ),
         (Overlay::Confirm(confirming), _) => confirmation(confirming),
-        (Overlay::Refusal(why), _) => Dialog::new("Refused", why.lines().map(|text| line(Tone::Failing, text)).collect(), "Nothing was changed.  esc close"),
-        (Overlay::Comparison(title, fetched), _) => Dialog::new(title, super::fields::differences(fetched), "↑↓ scroll  esc close"),
+        (Overlay::Refusal(why), _) => Dialog::new(
+            "Refused",
+            why.lines().map(|text| line(Tone::Failing, text)).collect(),
+            "Nothing was changed.  esc close",
+        ),
+        (Overlay::Comparison(title, fetched), _) => {
+            Dialog::new(title, super::fields::differences(fetched), "↑↓ scroll  esc close")
+        }
         (Overlay::Progress, Some(run)) => progress(run),
         _ => return,
     };
-    let [lines, pinned] = [dialog.lines, dialog.pinned].map(|lines| lines.into_iter().flat_map(|pieces| wrap(pieces, inner_width)).collect::<Vec<_>>());
+    let [lines, pinned] = [dialog.lines, dialog.pinned]
+        .map(|lines| lines.into_iter().flat_map(|pieces| wrap(pieces, inner_width)).collect::<Vec<_>>());
     let fills = inner_width == outer_width;
     let height = if fills { area.height } else { (lines.len() + pinned.len() + 3).min(area.height.into()) as u16 };
     let [outer] = Layout::horizontal([outer_width]).flex(Flex::Center).areas(area);
     let [outer] = Layout::vertical([height]).flex(Flex::Center).areas(outer);
-    let block = Block::new().border_type(BorderType::Rounded).border_style(screen.theme.style(Tone::Accent)).title(screen.theme.paint(line(Tone::Title, format!(" {} ", dialog.title))));
-    let block = if fills { block.borders(Borders::TOP) } else { block.borders(Borders::ALL).padding(Padding::horizontal(1)) };
-    let [body, gap, foot] = Layout::vertical([Constraint::Fill(1), Constraint::Length(1), Constraint::Length(pinned.len() as u16)]).areas(block.inner(outer));
+    let block = Block::new()
+        .border_type(BorderType::Rounded)
+        .border_style(screen.theme.style(Tone::Accent))
+        .title(screen.theme.paint(line(Tone::Title, format!(" {} ", dialog.title))));
+    let block =
+        if fills { block.borders(Borders::TOP) } else { block.borders(Borders::ALL).padding(Padding::horizontal(1)) };
+    let [body, gap, foot] =
+        Layout::vertical([Constraint::Fill(1), Constraint::Length(1), Constraint::Length(pinned.len() as u16)])
+            .areas(block.inner(outer));
     frame.render_widget(Clear, outer);
     frame.render_widget(block, outer);
     let last = lines.len().saturating_sub(body.height.into());

@@ -142,7 +142,12 @@ pub struct Keys(pub Vec<Binding>);
 
 impl Default for Keys {
     fn default() -> Self {
-        let binding = |(name, keys, command, meaning): &(_, &str, _, _)| Binding { name: *name, keys: keys.split(' ').map(str::to_owned).collect(), command: *command, meaning: *meaning };
+        let binding = |(name, keys, command, meaning): &(_, &str, _, _)| Binding {
+            name: *name,
+            keys: keys.split(' ').map(str::to_owned).collect(),
+            command: *command,
+            meaning: *meaning,
+        };
         Self(TABLE.iter().map(binding).collect())
     }
 }
@@ -158,20 +163,37 @@ impl Keys {
     pub fn new(chosen: &BTreeMap<String, Vec<String>>) -> Result<Self, String> {
         let mut keys = Self::default();
         for (name, wanted) in chosen {
-            let at = keys.0.iter().position(|binding| binding.name == name).ok_or_else(|| format!("keys: there is no command {name}; ? in the UI lists them"))?;
-            let is_named = |key: &str| "down up left right home end pgdn pgup enter tab space esc delete backspace".split(' ').any(|known| known == key);
-            if let Some(wrong) = wanted.iter().find(|key| *key == "ctrl-c" || !is_named(key) && key.trim_start_matches("ctrl-").chars().count() != 1) {
+            let at = keys
+                .0
+                .iter()
+                .position(|binding| binding.name == name)
+                .ok_or_else(|| format!("keys: there is no command {name}; ? in the UI lists them"))?;
+            let is_named = |key: &str| {
+                "down up left right home end pgdn pgup enter tab space esc delete backspace"
+                    .split(' ')
+                    .any(|known| known == key)
+            };
+            if let Some(wrong) = wanted
+                .iter()
+                .find(|key| *key == "ctrl-c" || !is_named(key) && key.trim_start_matches("ctrl-").chars().count() != 1)
+            {
                 return Err(format!("keys: {wrong} cannot be bound; write a key like x, ctrl-x or pgdn"));
             }
             let is_action = keys.0[at].is_action();
-            keys.0.iter_mut().filter(|other| other.is_action() == is_action).for_each(|other| other.keys.retain(|key| !wanted.contains(key)));
+            keys.0
+                .iter_mut()
+                .filter(|other| other.is_action() == is_action)
+                .for_each(|other| other.keys.retain(|key| !wanted.contains(key)));
             keys.0[at].keys = wanted.clone();
         }
         Ok(keys)
     }
 
     pub fn find(&self, key: &str, in_menu: bool) -> Option<Command> {
-        self.0.iter().find(|binding| binding.is_action() == in_menu && binding.keys.iter().any(|own| own == key)).map(|binding| binding.command)
+        self.0
+            .iter()
+            .find(|binding| binding.is_action() == in_menu && binding.keys.iter().any(|own| own == key))
+            .map(|binding| binding.command)
     }
 
     /// The keys of the command of that name, as they are pressed: `a s`.

@@ -26,7 +26,8 @@ const MOST_STACKED_ROWS: u16 = 10;
 /// Returns where things were drawn, for the mouse and for paging.
 pub fn draw(frame: &mut Frame, screen: &Screen) -> Areas {
     let notice = chrome::notice_lines(screen, frame.area().width);
-    let heights = [Constraint::Length(1), Constraint::Fill(1), Constraint::Length(notice.len() as u16), Constraint::Length(1)];
+    let heights =
+        [Constraint::Length(1), Constraint::Fill(1), Constraint::Length(notice.len() as u16), Constraint::Length(1)];
     let [header, body, above_footer, footer] = Layout::vertical(heights).areas(frame.area());
     chrome::header(frame, header, screen);
     theme::put(frame, above_footer, screen, notice);
@@ -67,7 +68,11 @@ fn panes(frame: &mut Frame, body: Rect, screen: &Screen, rows: usize, percent: u
             Layout::vertical([Constraint::Length(height), Constraint::Fill(1)]).areas(body).into()
         }
         _ => {
-            let widths = [Constraint::Length((u32::from(body.width) * u32::from(percent) / 100) as u16), Constraint::Length(2), Constraint::Fill(1)];
+            let widths = [
+                Constraint::Length((u32::from(body.width) * u32::from(percent) / 100) as u16),
+                Constraint::Length(2),
+                Constraint::Fill(1),
+            ];
             let [list, rule, detail] = Layout::horizontal(widths).areas(body);
             theme::put(frame, rule, screen, (0..rule.height).map(|_| theme::line(wording::Tone::Dim, "│")));
             (list, detail)

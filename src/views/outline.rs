@@ -61,7 +61,13 @@ pub struct Outline {
 impl Outline {
     /// Whether the list may differ after this update. What a row says is read when it is drawn.
     pub fn is_affected_by(&self, update: &Update) -> bool {
-        let is_listed = |row: &Arc<Row>| if let Place::Under(owner) = &row.place { self.open_objects.contains(owner) || !self.filter.is_empty() } else { true };
+        let is_listed = |row: &Arc<Row>| {
+            if let Place::Under(owner) = &row.place {
+                self.open_objects.contains(owner) || !self.filter.is_empty()
+            } else {
+                true
+            }
+        };
         update.apps.is_some() || !update.removed.is_empty() || update.rows.iter().any(is_listed)
     }
 
@@ -79,17 +85,33 @@ impl Outline {
         if !self.is_settled {
             self.ranks.clear();
         }
-        let mut apps: Vec<_> = board.apps().filter(|(_, cluster, app)| !app.is_unmanaged() || cluster.tally(&app.id).total() > 0).map(|(context, cluster, app)| {
-            let (node, tally) = (Node { context: context.clone(), app: app.id.clone(), part: Part::Whole }, cluster.tally(&app.id));
-            let urgency = [tally.problems > 0, tally.drifted() > 0, app.error.is_some(), cluster.health(app) == Health::Degraded].iter().rposition(|is| *is).map_or(0, |at| at as u8 + 1);
-            (if app.loading { 0 } else { *self.ranks.entry(node.clone()).or_insert(urgency) }, node, cluster, app)
-        }).collect();
+        let mut apps: Vec<_> = board
+            .apps()
+            .filter(|(_, cluster, app)| !app.is_unmanaged() || cluster.tally(&app.id).total() > 0)
+            .map(|(context, cluster, app)| {
+                let (node, tally) =
+                    (Node { context: context.clone(), app: app.id.clone(), part: Part::Whole }, cluster.tally(&app.id));
+                let urgency = [
+                    tally.problems > 0,
+                    tally.drifted() > 0,
+                    app.error.is_some(),
+                    cluster.health(app) == Health::Degraded,
+                ]
+                .iter()
+                .rposition(|is| *is)
+                .map_or(0, |at| at as u8 + 1);
+                (if app.loading { 0 } else { *self.ranks.entry(node.clone()).or_insert(urgency) }, node, cluster, app)
+            })
+            .collect();
         apps.sort_by_key(|(rank, node, _, app)| (Reverse(*rank), app.is_unmanaged(), &app.name, node.context.clone()));
         let is_few = apps.len() <= 2;
         apps.into_iter().for_each(|(_, node, cluster, app)| self.add_app(node, cluster, app, is_few));
         let is_wrong = |line: &Line| {
             let cluster = &board.clusters[&line.node.context];
-            line.node.key().map_or_else(|| cluster.app(&line.node.app).is_some_and(|app| app.error.is_some()), |key| cluster.rows.get(key).is_some_and(|row| row.is_problem()))
+            line.node.key().map_or_else(
+                || cluster.app(&line.node.app).is_some_and(|app| app.error.is_some()),
+                |key| cluster.rows.get(key).is_some_and(|row| row.is_problem()),
+            )
         };
         // A cursor whose row is gone goes to the nearest row above that is still there.
         let mut earlier = before.iter().take(self.cursor + 1).rev().take(50).filter(|_| self.is_settled);
@@ -98,14 +120,21 @@ impl Outline {
     }
 
     fn passes(&self, cluster: &ClusterBoard, row: &Row, depth: usize) -> bool {
-        let own = || matches(&self.filter, &format!("{} {} {} {}", row.key, row.key.short(), row.key.namespace(), row.message));
-        self.filter.is_empty() || own() || depth < 12 && cluster.children(&row.key).any(|child| self.passes(cluster, child, depth + 1))
+        let own = || {
+            matches(&self.filter, &format!("{} {} {} {}", row.key, row.key.short(), row.key.namespace(), row.message))
+        };
+        self.filter.is_empty()
+            || own()
+            || depth < 12 && cluster.children(&row.key).any(|child| self.passes(cluster, child, depth + 1))
     }
 
     fn add_app(&mut self, node: Node, cluster: &ClusterBoard, app: &AppInfo, is_few: bool) {
         let (tally, is_narrowed) = (cluster.tally(&app.id), !self.filter.is_empty() || self.problems_only);
         let is_named = !self.filter.is_empty() && matches(&self.filter, &app.name);
-        let rows: Vec<_> = cluster.members(&app.id).filter(|row| (!self.problems_only || row.is_problem()) && (is_named || self.passes(cluster, row, 0))).collect();
+        let rows: Vec<_> = cluster
+            .members(&app.id)
+            .filter(|row| (!self.problems_only || row.is_problem()) && (is_named || self.passes(cluster, row, 0)))
+            .collect();
         self.matched = (self.matched.0 + rows.len(), self.matched.1 + tally.total());
         if is_narrowed && rows.is_empty() && app.error.is_none() {
             return;
@@ -117,13 +146,19 @@ impl Outline {
         }
         let others_node = node.with(Part::Others);
         let is_others_open = self.folds.get(&others_node) == Some(&true);
-        let folds_others = rows.len() > FEW_OBJECTS && !is_narrowed && (tally.problems > 0 || self.ranks.contains_key(&others_node));
+        let folds_others =
+            rows.len() > FEW_OBJECTS && !is_narrowed && (tally.problems > 0 || self.ranks.contains_key(&others_node));
         let (mut ranked, mut others) = (Vec::new(), Vec::new());
         for row in rows {
             let own = node.with(Part::Object(row.key.clone()));
             // A row that turns bad comes forward only if it was out of sight.
             let may_move = !self.is_settled || folds_others && !is_others_open && self.ranks.contains_key(&others_node);
-            match self.ranks.get(&own).copied().or((may_move && row.is_problem() && row.message != LOADING).then(|| row.urgency())) {
+            match self
+                .ranks
+                .get(&own)
+                .copied()
+                .or((may_move && row.is_problem() && row.message != LOADING).then(|| row.urgency()))
+            {
                 Some(rank) => ranked.push((*self.ranks.entry(own).or_insert(rank), row)),
                 None => others.push(row),
             }
@@ -135,12 +170,20 @@ impl Outline {
             self.ranks.insert(others_node.clone(), 0);
             self.lines.push(Line { node: others_node, depth: 1, is_open: is_others_open, count: others.len() });
         }
-        others.into_iter().filter(|_| !is_folded || is_others_open).for_each(|row| self.add_object(&node, cluster, row, 1 + usize::from(is_folded)));
+        others
+            .into_iter()
+            .filter(|_| !is_folded || is_others_open)
+            .for_each(|row| self.add_object(&node, cluster, row, 1 + usize::from(is_folded)));
     }
 
     fn add_object(&mut self, app: &Node, cluster: &ClusterBoard, row: &Row, depth: usize) {
         let node = app.with(Part::Object(row.key.clone()));
-        let is_open = depth < 12 && self.folds.get(&node).copied().unwrap_or(row.health == Health::Degraded && matches!(row.place, Place::Apps(_)));
+        let is_open = depth < 12
+            && self
+                .folds
+                .get(&node)
+                .copied()
+                .unwrap_or(row.health == Health::Degraded && matches!(row.place, Place::Apps(_)));
         self.lines.push(Line { node, depth, is_open, count: 0 });
         if is_open {
             self.open_objects.insert(row.key.clone());

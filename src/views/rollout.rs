@@ -15,8 +15,17 @@ fn stages(app: &AppInfo, rollout: &Rollout) -> Vec<(String, bool)> {
     }
     let has = |variant| app.rollout.variants.iter().any(|one| one.variant == variant);
     let baseline = has(Variant::Baseline).then_some(("baseline", true));
-    let rest = [("traffic", app.state.traffic.is_some() || rollout.revision.is_some()), ("promote", rollout.revision.is_some()), ("clean", false)];
-    [("canary", has(Variant::Canary))].into_iter().chain(baseline).chain(rest).map(|(name, is_done)| (name.to_owned(), is_done)).collect()
+    let rest = [
+        ("traffic", app.state.traffic.is_some() || rollout.revision.is_some()),
+        ("promote", rollout.revision.is_some()),
+        ("clean", false),
+    ];
+    [("canary", has(Variant::Canary))]
+        .into_iter()
+        .chain(baseline)
+        .chain(rest)
+        .map(|(name, is_done)| (name.to_owned(), is_done))
+        .collect()
 }
 
 fn stage_line(stages: &[(String, bool)]) -> Pieces {
@@ -33,16 +42,45 @@ fn stage_line(stages: &[(String, bool)]) -> Pieces {
 }
 
 fn table(cluster: &ClusterBoard, status: &RolloutStatus, columns: u16) -> Vec<Pieces> {
-    let image_width = status.variants.iter().map(|one| one.images.chars().count()).max().unwrap_or(0).clamp(5, usize::from(columns).saturating_sub(46).clamp(5, 50));
-    let cells = |texts: [&str; 6]| texts.iter().zip([8, image_width, 5, 8, 5, 6]).map(|(text, width)| fit(text, width.max(if width == 5 { text.len() } else { 0 })) + "  ").collect::<String>();
+    let image_width = status
+        .variants
+        .iter()
+        .map(|one| one.images.chars().count())
+        .max()
+        .unwrap_or(0)
+        .clamp(5, usize::from(columns).saturating_sub(46).clamp(5, 50));
+    let cells = |texts: [&str; 6]| {
+        texts
+            .iter()
+            .zip([8, image_width, 5, 8, 5, 6])
+            .map(|(text, width)| fit(text, width.max(if width == 5 { text.len() } else { 0 })) + "  ")
+            .collect::<String>()
+    };
     let row = |one: &VariantStatus| {
         let asked = status.asked.map_or("-".to_owned(), |split| format!("{}%", split.share(one.variant)));
-        let text = cells([one.variant.name(), &one.images, &format!("{}/{}", one.ready, one.wanted), &one.restarts.to_string(), &asked, &format!("{}%", one.actual)]);
+        let text = cells([
+            one.variant.name(),
+            &one.images,
+            &format!("{}/{}", one.ready, one.wanted),
+            &one.restarts.to_string(),
+            &asked,
+            &format!("{}%", one.actual),
+        ]);
         let filled = (one.actual.clamp(0, 100) as usize).div_ceil(5);
-        let bar = [piece(Tone::Accent, "█".repeat(filled)), piece(Tone::Dim, "░".repeat(20 - filled))].into_iter().filter(|_| columns >= super::WIDE && usize::from(columns) > text.chars().count() + 22);
-        glyphs(cluster, (Tone::of_health(one.health), one.health.glyph()), ' ').into_iter().take(1).chain([piece(Tone::Plain, &text)]).chain(bar).collect()
+        let bar = [piece(Tone::Accent, "█".repeat(filled)), piece(Tone::Dim, "░".repeat(20 - filled))]
+            .into_iter()
+            .filter(|_| columns >= super::WIDE && usize::from(columns) > text.chars().count() + 22);
+        glyphs(cluster, (Tone::of_health(one.health), one.health.glyph()), ' ')
+            .into_iter()
+            .take(1)
+            .chain([piece(Tone::Plain, &text)])
+            .chain(bar)
+            .collect()
     };
-    [line(Tone::Dim, format!("  {}", cells(["VARIANT", "IMAGE", "READY", "RESTARTS", "ASKED", "ACTUAL"])))].into_iter().chain(status.variants.iter().map(row)).collect()
+    [line(Tone::Dim, format!("  {}", cells(["VARIANT", "IMAGE", "READY", "RESTARTS", "ASKED", "ACTUAL"])))]
+        .into_iter()
+        .chain(status.variants.iter().map(row))
+        .collect()
 }
 
 pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen) {
@@ -56,17 +94,43 @@ pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen) {
             lines[1].push(piece(Tone::Dim, format!("  begun {} by {user}{from}", clock(*time, screen.clock()))));
             lines.push(stage_line(&stages(app, rollout)));
         }
-        None => lines.push(line(Tone::Plain, format!("No rollout is under way. {} starts a canary, and {} runs the pipeline.", keys.of("canary"), keys.of("deploy")))),
+        None => lines.push(line(
+            Tone::Plain,
+            format!(
+                "No rollout is under way. {} starts a canary, and {} runs the pipeline.",
+                keys.of("canary"),
+                keys.of("deploy")
+            ),
+        )),
     }
     lines.push(Vec::new());
     lines.extend(table(cluster, status, area.width).into_iter().filter(|_| !status.variants.is_empty()));
     lines.push(Vec::new());
-    let missed = status.asked.and_then(|split| status.variants.iter().rfind(|one| one.actual != split.share(one.variant)).map(|one| split.share(one.variant)));
+    let missed = status.asked.and_then(|split| {
+        status.variants.iter().rfind(|one| one.actual != split.share(one.variant)).map(|one| split.share(one.variant))
+    });
     let pods = status.variants.iter().map(|one| one.ready).sum::<i64>();
-    lines.extend(missed.filter(|_| status.by_pod_count).map(|asked| line(Tone::Drifted, format!("! Split by pod count: {pods} ready pods cannot give {asked}%."))));
-    lines.extend(missed.filter(|_| !status.by_pod_count).map(|_| line(Tone::Drifted, "! The live route does not give exactly the split that was asked for.")));
+    lines.extend(
+        missed
+            .filter(|_| status.by_pod_count)
+            .map(|asked| line(Tone::Drifted, format!("! Split by pod count: {pods} ready pods cannot give {asked}%."))),
+    );
+    lines.extend(
+        missed
+            .filter(|_| !status.by_pod_count)
+            .map(|_| line(Tone::Drifted, "! The live route does not give exactly the split that was asked for.")),
+    );
     lines.extend((status.variants.len() > 1).then(|| line(Tone::Dim, "Health means readiness, not error rate.")));
-    let awaiting = app.state.rollout.iter().filter(|rollout| rollout.stages.get(rollout.position).is_some_and(|stage| stage == "approval"));
-    lines.extend(awaiting.map(|_| line(Tone::Accent, format!("It awaits approval: {} goes on, {} rolls it back.", keys.of("promote"), keys.of("abort")))));
+    let awaiting = app
+        .state
+        .rollout
+        .iter()
+        .filter(|rollout| rollout.stages.get(rollout.position).is_some_and(|stage| stage == "approval"));
+    lines.extend(awaiting.map(|_| {
+        line(
+            Tone::Accent,
+            format!("It awaits approval: {} goes on, {} rolls it back.", keys.of("promote"), keys.of("abort")),
+        )
+    }));
     put_wrapped(frame, area, screen, lines);
 }

@@ -34,7 +34,13 @@ pub enum Tab {
 }
 
 impl Tab {
-    pub const ALL: [(Self, &str); 5] = [(Self::Why, "why"), (Self::Diff, "diff"), (Self::Yaml, "yaml"), (Self::Events, "events"), (Self::Logs, "logs")];
+    pub const ALL: [(Self, &str); 5] = [
+        (Self::Why, "why"),
+        (Self::Diff, "diff"),
+        (Self::Yaml, "yaml"),
+        (Self::Events, "events"),
+        (Self::Logs, "logs"),
+    ];
 }
 
 #[derive(Clone, Copy, Debug, Default)]
@@ -178,13 +184,16 @@ impl Screen {
     }
 
     pub fn tab(&self) -> Tab {
-        let needs_why = |row: &Arc<Row>| row.health == Health::Degraded || row.sync.is_none() || !row.is_drifted() && row.is_problem();
+        let needs_why = |row: &Arc<Row>| {
+            row.health == Health::Degraded || row.sync.is_none() || !row.is_drifted() && row.is_problem()
+        };
         self.pane.tab.unwrap_or(if self.row().is_some_and(needs_why) { Tab::Why } else { Tab::Diff })
     }
 
     /// The changes that the detail pane lists one by one, so that they can be marked.
     pub fn listed_changes(&self) -> &[Change] {
-        let is_listing = self.view == View::Tree && self.tab() == Tab::Diff && !self.pane.is_unified && !self.pane.shows_hidden;
+        let is_listing =
+            self.view == View::Tree && self.tab() == Tab::Diff && !self.pane.is_unified && !self.pane.shows_hidden;
         let changes = self.detail().filter(|_| is_listing).map_or(&[][..], |detail| &detail.comparison.changes);
         if changes.iter().any(|change| change.texts().is_some()) && changes.len() == 1 { &[] } else { changes }
     }
@@ -197,14 +206,22 @@ impl Screen {
             Tab::Why if self.row()?.health == Health::Degraded => detail.has_restarted,
             _ => return None,
         };
-        Some(LogSource { pod: pod.clone(), container: containers.get(pane.container % containers.len().max(1))?.clone(), previous })
+        Some(LogSource {
+            pod: pod.clone(),
+            container: containers.get(pane.container % containers.len().max(1))?.clone(),
+            previous,
+        })
     }
 
     /// Why an action cannot be started here, if so. The executor has the last word.
     pub fn obstacle(&self, deed: Deed) -> Option<&'static str> {
         let Some((cluster, app)) = self.cluster().zip(self.app()) else { return Some("nothing is selected") };
-        let (rollout, has_copies) = (app.state.rollout.as_ref(), app.rollout.variants.iter().any(|one| one.variant != Variant::Primary));
-        let reads_source = matches!(deed, Deed::Sync | Deed::Prune | Deed::Recreate | Deed::Keep | Deed::Deploy | Deed::Canary | Deed::Baseline);
+        let (rollout, has_copies) =
+            (app.state.rollout.as_ref(), app.rollout.variants.iter().any(|one| one.variant != Variant::Primary));
+        let reads_source = matches!(
+            deed,
+            Deed::Sync | Deed::Prune | Deed::Recreate | Deed::Keep | Deed::Deploy | Deed::Canary | Deed::Baseline
+        );
         Some(match deed {
             _ if matches!(cluster.link, Link::Snapshot(_)) => "this is a snapshot",
             _ if cluster.info.read_only => "read-only",
@@ -213,8 +230,14 @@ impl Screen {
             _ if self.run.as_ref().is_some_and(|run| !run.is_over) => "another action is running",
             _ if app.is_unmanaged() => "it has no source",
             _ if reads_source && app.error.is_some() => "the source is broken",
-            Deed::Sync | Deed::Prune | Deed::Recreate | Deed::Canary | Deed::Baseline if rollout.is_some_and(Rollout::is_pipeline) => "a pipeline is under way",
-            Deed::Recreate if self.top_row().is_none_or(|row| row.sync != Some(SyncState::Drifted)) => "select a drifted object",
+            Deed::Sync | Deed::Prune | Deed::Recreate | Deed::Canary | Deed::Baseline
+                if rollout.is_some_and(Rollout::is_pipeline) =>
+            {
+                "a pipeline is under way"
+            }
+            Deed::Recreate if self.top_row().is_none_or(|row| row.sync != Some(SyncState::Drifted)) => {
+                "select a drifted object"
+            }
             Deed::Keep if app.source == "release" => "a release has no file",
             Deed::Undo if app.state.undo.is_none() => "no action is recorded",
             Deed::Abort | Deed::Promote if rollout.is_none() => "no rollout is under way",
@@ -226,5 +249,7 @@ impl Screen {
 
 /// Every term must occur. One with no capital letter matches either case.
 pub fn matches(terms: &str, text: &str) -> bool {
-    terms.split_whitespace().all(|term| if term.contains(char::is_uppercase) { text.contains(term) } else { text.to_lowercase().contains(term) })
+    terms.split_whitespace().all(|term| {
+        if term.contains(char::is_uppercase) { text.contains(term) } else { text.to_lowercase().contains(term) }
+    })
 }

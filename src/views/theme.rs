@@ -34,8 +34,16 @@ impl Theme {
         let mut colours: BTreeMap<_, _> = COLOURS.iter().map(|(_, tone, colour)| (*tone, *colour)).collect();
         for (name, colour) in chosen {
             let names = COLOURS.map(|(name, ..)| name).join(", ");
-            let (_, tone, _) = COLOURS.iter().find(|(known, ..)| known == name).ok_or_else(|| format!("there is no colour {name}; there are {names}"))?;
-            colours.insert(*tone, colour.parse().map_err(|_| format!("{colour} is no colour; write it like blue, light-red, 208 or #ff8800"))?);
+            let (_, tone, _) = COLOURS
+                .iter()
+                .find(|(known, ..)| known == name)
+                .ok_or_else(|| format!("there is no colour {name}; there are {names}"))?;
+            colours.insert(
+                *tone,
+                colour
+                    .parse()
+                    .map_err(|_| format!("{colour} is no colour; write it like blue, light-red, 208 or #ff8800"))?,
+            );
         }
         colours.retain(|_, _| has_colour);
         Ok(Self { colours, is_ascii })
@@ -123,9 +131,12 @@ pub fn wrap(pieces: Pieces, columns: u16) -> Vec<Pieces> {
                     lines.push(std::mem::replace(&mut current, line(Tone::Plain, " ".repeat(indent))));
                     used = indent;
                 }
-                match current.last_mut().filter(|last| (last.tone, last.is_inverse) == (source.tone, source.is_inverse)) {
+                match current.last_mut().filter(|last| (last.tone, last.is_inverse) == (source.tone, source.is_inverse))
+                {
                     Some(last) => last.text.push(c),
-                    None => current.push(Piece { text: c.to_string(), tone: source.tone, is_inverse: source.is_inverse }),
+                    None => {
+                        current.push(Piece { text: c.to_string(), tone: source.tone, is_inverse: source.is_inverse })
+                    }
                 }
                 used += c.width().unwrap_or(0);
             }

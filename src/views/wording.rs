@@ -48,16 +48,18 @@ pub type Lines = Vec<(Tone, String)>;
 /// Each change on a line, from live to source, and a line diff under a value that has lines.
 pub fn change_lines(changes: &[Change], indent: &str, remark: impl Fn(&Change) -> String) -> Lines {
     let width = changes.iter().map(|change| change.label().chars().count()).max().unwrap_or(0).min(44);
+    let values = |change: &Change| match (change.sign(), change.values().map(|value| shorten(&value, 400))) {
+        _ if change.texts().is_some() => String::new(),
+        ('+', [_, only]) | ('-', [only, _]) => only,
+        (_, [live, desired]) => format!("{live} → {desired}"),
+    };
+    let span =
+        changes.iter().map(|change| values(change).chars().count()).filter(|length| *length <= 30).max().unwrap_or(0);
     let mut lines = Vec::new();
     for change in changes {
-        let ([live, desired], sign, texts) = (change.values().map(|value| shorten(&value, 400)), change.sign(), change.texts());
-        let values = match sign {
-            _ if texts.is_some() => String::new(),
-            '+' => desired,
-            '-' => live,
-            _ => format!("{live} → {desired}"),
-        };
-        lines.push((Tone::of_sign(sign), format!("{indent}{sign} {:width$}  {values}   {}", change.label(), remark(change)).trim_end().to_owned()));
+        let (sign, texts) = (change.sign(), change.texts());
+        let text = format!("{indent}{sign} {:width$}  {:span$}   {}", change.label(), values(change), remark(change));
+        lines.push((Tone::of_sign(sign), text.trim_end().to_owned()));
         let diff = texts.map(|[live, desired]| line_diff(&live, &desired)).unwrap_or_default();
         lines.extend(diff.iter().map(|line| (Tone::of_sign(line.sign), format!("{indent}    {}", line.text()))));
     }
@@ -78,7 +80,11 @@ pub fn proposal_lines(proposal: &Proposal, in_full: bool) -> Lines {
     for plan in &proposal.plans {
         lines.extend((!lines.is_empty()).then(|| (Tone::Plain, String::new())));
         let protected = if proposal.protected.contains(&plan.context) { " PROTECTED" } else { "" };
-        let target = if plan.action == "keep" { format!("from {} → the source", plan.context) } else { format!("→ {}{protected}  as {}", plan.context, plan.user) };
+        let target = if plan.action == "keep" {
+            format!("from {} → the source", plan.context)
+        } else {
+            format!("→ {}{protected}  as {}", plan.context, plan.user)
+        };
         let from = if plan.from.is_empty() { String::new() } else { format!("  from {}", plan.from) };
         lines.push((Tone::Title, format!("{} {} {target}{from}", plan.action.to_uppercase(), plan.subject)));
         plan.steps.iter().for_each(|step| step_lines(step, in_full, &mut lines));
@@ -88,19 +94,38 @@ pub fn proposal_lines(proposal: &Proposal, in_full: bool) -> Lines {
         }
         let has_effect = plan.steps.iter().any(|step| step.effect().is_some());
         if !has_effect && plan.edits.is_empty() {
-            lines.push((Tone::Healthy, if plan.is_empty() { "Nothing to change." } else { "No object changes; only kdrift's own record does." }.to_owned()));
+            lines.push((
+                Tone::Healthy,
+                if plan.is_empty() {
+                    "Nothing to change."
+                } else {
+                    "No object changes; only kdrift's own record does."
+                }
+                .to_owned(),
+            ));
         }
         lines.extend(plan.warnings.iter().map(|warning| (Tone::Drifted, format!("! {warning}"))));
         lines.extend(plan.notes.iter().map(|note| (Tone::Plain, note.clone())));
         lines.extend(plan.rolls_back.then(|| (Tone::Plain, "If a step fails, it is rolled back.".to_owned())));
-        lines.extend((has_effect && plan.ledger.is_some()).then(|| (Tone::Dim, "Undo: a u, or kdrift undo (the state is saved first)".to_owned())));
-        lines.extend((!plan.is_empty() && !plan.command.is_empty()).then(|| (Tone::Dim, format!("CLI: {}", plan.command))));
+        lines.extend(
+            (has_effect && plan.ledger.is_some())
+                .then(|| (Tone::Dim, "Undo: a u, or kdrift undo (the state is saved first)".to_owned())),
+        );
+        lines.extend(
+            (!plan.is_empty() && !plan.command.is_empty()).then(|| (Tone::Dim, format!("CLI: {}", plan.command))),
+        );
     }
     if proposal.plans.iter().any(|plan| plan.writes().next().is_some() || plan.deletions().next().is_some()) {
-        lines.push((Tone::Dim, match proposal.unchecked.len() {
-            0 => "The server's dry run passed.".to_owned(),
-            more => format!("The server's dry run passed, but for {} that must wait for an earlier step.", count(more, "object")),
-        }));
+        lines.push((
+            Tone::Dim,
+            match proposal.unchecked.len() {
+                0 => "The server's dry run passed.".to_owned(),
+                more => format!(
+                    "The server's dry run passed, but for {} that must wait for an earlier step.",
+                    count(more, "object")
+                ),
+            },
+        ));
     }
     lines
 }
@@ -109,14 +134,25 @@ fn step_lines(step: &Step, in_full: bool, lines: &mut Lines) {
     match step {
         Step::Stage(name) => lines.push((Tone::Accent, format!("── {name}"))),
         Step::Write(write) if write.before.is_none() => {
-            let pods = if write.key.is_deployment() { format!("  {} of {}", count(write.body.replicas() as usize, "pod"), images(&write.body)) } else { String::new() };
+            let pods = if write.key.is_deployment() {
+                format!("  {} of {}", count(write.body.replicas() as usize, "pod"), images(&write.body))
+            } else {
+                String::new()
+            };
             lines.push((Tone::Added, format!("+ create {}{pods}", write.key.long())));
             let text = if in_full { crate::yaml::to_yaml(&secret::masked(write.body.clone())) } else { String::new() };
             lines.extend(text.lines().map(|line| (Tone::Added, format!("    +{line}"))));
         }
         Step::Write(write) => {
             lines.push((Tone::Plain, format!("~ {} {}", write.verb(), write.key.long())));
-            let undoes = |change: &Change| change.blame.manager.as_ref().filter(|_| change.cause == Cause::Live).map(|_| format!("undoes {}", change.blame.writer()));
+            let undoes = |change: &Change| {
+                change
+                    .blame
+                    .manager
+                    .as_ref()
+                    .filter(|_| change.cause == Cause::Live)
+                    .map(|_| format!("undoes {}", change.blame.writer()))
+            };
             lines.extend(change_lines(&write.changes, "    ", |change| undoes(change).unwrap_or_default()));
         }
         Step::Delete(object) => lines.push((Tone::Removed, format!("- delete {}", object.key().long()))),
@@ -124,8 +160,17 @@ fn step_lines(step: &Step, in_full: bool, lines: &mut Lines) {
         Step::Script { script, .. } => {
             lines.push((Tone::Drifted, "! run on this machine:".to_owned()));
             let variables = script.env.iter().map(|(name, value)| format!("{name}={}", text::shell_word(value)));
-            let on_rollback = script.on_rollback.lines().filter(|_| script.on_rollback != script.run).map(|line| format!("on rollback: {line}"));
-            lines.extend(variables.chain(script.run.lines().map(str::to_owned)).chain(on_rollback).map(|line| (Tone::Plain, format!("    {line}"))));
+            let on_rollback = script
+                .on_rollback
+                .lines()
+                .filter(|_| script.on_rollback != script.run)
+                .map(|line| format!("on rollback: {line}"));
+            lines.extend(
+                variables
+                    .chain(script.run.lines().map(str::to_owned))
+                    .chain(on_rollback)
+                    .map(|line| (Tone::Plain, format!("    {line}"))),
+            );
         }
         Step::Await { .. } | Step::RequireReady(_) | Step::Save(_) | Step::Announce { .. } => {}
     }

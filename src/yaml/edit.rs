@@ -77,7 +77,9 @@ impl Editor<'_> {
         let in_place = match (&child.node.shape, new) {
             (Shape::Scalar(ScalarStyle::Literal { .. } | ScalarStyle::Folded { .. }), _) => None,
             (Shape::Scalar(ScalarStyle::DoubleQuoted { .. }), Value::String(_)) => Some(safe_json(new.to_string())),
-            (Shape::Scalar(ScalarStyle::SingleQuoted { .. }), Value::String(text)) if !text.contains(char::is_control) => {
+            (Shape::Scalar(ScalarStyle::SingleQuoted { .. }), Value::String(text))
+                if !text.contains(char::is_control) =>
+            {
                 Some(format!("'{}'", text.replace('\'', "''")))
             }
             _ if parent.is_flow || child.node.is_flow && !child.node.children().is_empty() => Some(self.flow(new)),
@@ -137,9 +139,12 @@ impl Editor<'_> {
         };
         match value {
             Value::String(text) if !self.is_json && is_bare(text) => text.clone(),
-            Value::Array(items) => format!("[{}]", items.iter().map(|item| self.flow(item)).collect::<Vec<_>>().join(", ")),
+            Value::Array(items) => {
+                format!("[{}]", items.iter().map(|item| self.flow(item)).collect::<Vec<_>>().join(", "))
+            }
             Value::Object(map) => {
-                let entries = map.iter().map(|(key, value)| format!("{}: {}", self.flow(&json!(key)), self.flow(value)));
+                let entries =
+                    map.iter().map(|(key, value)| format!("{}: {}", self.flow(&json!(key)), self.flow(value)));
                 format!("{{{}}}", entries.collect::<Vec<_>>().join(", "))
             }
             scalar => safe_json(scalar.to_string()),
@@ -155,7 +160,9 @@ fn size(value: &Value) -> usize {
 fn block(key: Option<&str>, value: &Value, column: usize) -> String {
     let text = to_yaml(&key.map_or_else(|| json!([value]), |key| json!({key: value})));
     let indent = " ".repeat(column);
-    let indented = |(at, line): (usize, &str)| if at == 0 || line.is_empty() { line.to_owned() } else { format!("{indent}{line}") };
+    let indented = |(at, line): (usize, &str)| {
+        if at == 0 || line.is_empty() { line.to_owned() } else { format!("{indent}{line}") }
+    };
     text.lines().enumerate().map(indented).collect::<Vec<_>>().join("\n")
 }
 
@@ -175,14 +182,24 @@ mod tests {
             ("a: 'é'\r\nb: \"x\"\r\n", field("b"), Some(json!("y")), "a: 'é'\r\nb: \"y\"\r\n"),
             ("a: x\n", field("a"), Some(json!("off")), "a: \"off\"\n"),
             ("a:\nb: 1\n", field("a"), Some(json!(1)), "a: 1\nb: 1\n"),
-            ("a:\r\n  b: 1 # c\r\nd: 2", field("a.e.f"), Some(json!(1)), "a:\r\n  b: 1 # c\r\n  e:\r\n    f: 1\r\nd: 2"),
+            (
+                "a:\r\n  b: 1 # c\r\nd: 2",
+                field("a.e.f"),
+                Some(json!(1)),
+                "a:\r\n  b: 1 # c\r\n  e:\r\n    f: 1\r\nd: 2",
+            ),
             ("a: {b: 1}\n", field("a.c"), Some(json!("x")), "a: {b: 1, c: x}\n"),
             ("a: {b: 1, c: 2}\n", field("a.c"), None, "a: {b: 1}\n"),
             ("a:\n  b: 1\nc: 2\n", field("a.b"), None, "a: {}\nc: 2\n"),
             ("a: |\n  one\n  two\n# c\nb: 1\n", field("a"), Some(json!("one\n2\n")), "a: |\n  one\n  2\n# c\nb: 1\n"),
             ("{\n \"a\": 1\n}\n", field("b"), Some(json!("x")), "{\n \"a\": 1,\n \"b\": \"x\"\n}\n"),
             ("l:\n- name: a\n  v: 1\n# b\n- name: b\n", named("l", "a", 0), None, "l:\n# b\n- name: b\n"),
-            ("l:\n  - name: a\nz: 1\n", named("l", "b", 1), Some(json!({"name": "b"})), "l:\n  - name: a\n  - name: b\nz: 1\n"),
+            (
+                "l:\n  - name: a\nz: 1\n",
+                named("l", "b", 1),
+                Some(json!({"name": "b"})),
+                "l:\n  - name: a\n  - name: b\nz: 1\n",
+            ),
             ("l:\n- v: 1\n  name: a\n", named("l", "a", 0).field("v"), None, "l:\n- name: a\n"),
         ];
         for (before, path, new, after) in table {

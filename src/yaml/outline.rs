@@ -101,7 +101,8 @@ impl Node {
         for segment in &path.0 {
             let at = node.position(value, segment)?;
             let child = node.children().get(at)?;
-            (node, value, start) = (&child.node, if value.is_array() { &value[at] } else { &value[&child.key] }, child.start);
+            (node, value, start) =
+                (&child.node, if value.is_array() { &value[at] } else { &value[&child.key] }, child.start);
         }
         Some(start..node.range.end)
     }

@@ -110,15 +110,31 @@ fn json_documents(text: &str) -> Option<Vec<Document>> {
     Some(found)
 }
 
-fn document(text: &str, mut range: Range<usize>, first_line: usize, expansion: &mut usize) -> Result<Option<Document>, YamlError> {
+fn document(
+    text: &str,
+    mut range: Range<usize>,
+    first_line: usize,
+    expansion: &mut usize,
+) -> Result<Option<Document>, YamlError> {
     range.start = range.end - text[range.clone()].trim_start_matches('\u{feff}').len();
     let source = &text[range.clone()];
     if let Some(at) = source.find(|c: char| c.is_control() && !matches!(c, '\t' | '\n' | '\r' | '\u{85}')) {
-        return error(first_line + source[..at].matches('\n').count(), "holds a control character; escape it in double quotes");
+        return error(
+            first_line + source[..at].matches('\n').count(),
+            "holds a control character; escape it in double quotes",
+        );
     }
     let options = granit_parser::options! { emit_comments: false, disallow_directives: true };
     let parser = Parser::new_from_str_with_options(source, options);
-    let mut reader = Reader { events: Box::new(parser), source, first_line, anchors: HashMap::new(), expansion, weight: 0, deepest: 0 };
+    let mut reader = Reader {
+        events: Box::new(parser),
+        source,
+        first_line,
+        anchors: HashMap::new(),
+        expansion,
+        weight: 0,
+        deepest: 0,
+    };
     loop {
         let (event, span) = reader.next()?;
         if event.is_node() {
@@ -158,7 +174,15 @@ impl<'a> Reader<'a> {
             Some(Ok(next)) => Ok(next),
             Some(Err(invalid)) => match self.source.lines().position(|line| line.starts_with("<<<<<<<")) {
                 Some(at) => error(self.first_line + at, "a merge conflict is not resolved"),
-                None => error(self.first_line + invalid.marker().line().saturating_sub(1), invalid.info()),
+                None => {
+                    // The parser blames a tab on the value before it.
+                    let from = invalid.marker().line().saturating_sub(1);
+                    let to_tab = self.source.lines().skip(from).take(3).position(|line| line.starts_with('\t'));
+                    error(
+                        self.first_line + from + to_tab.filter(|_| invalid.info().contains("tab")).unwrap_or(0),
+                        invalid.info(),
+                    )
+                }
             },
             None => error(self.first_line, "the document ends early"),
         }
@@ -172,7 +196,9 @@ impl<'a> Reader<'a> {
         let value = match event {
             Event::Scalar { value, style, tag, .. } => {
                 self.weight += value.len();
-                if matches!(style, ScalarStyle::DoubleQuoted { .. }) && span.slice(self.source).is_some_and(has_escaped_slash) {
+                if matches!(style, ScalarStyle::DoubleQuoted { .. })
+                    && span.slice(self.source).is_some_and(has_escaped_slash)
+                {
                     return error(line, r"kubectl knows no escape \/; write /");
                 }
                 scalar(&value, style, tag.as_deref()).or_else(|problem| error(line, problem))?
@@ -183,7 +209,8 @@ impl<'a> Reader<'a> {
             _ => return error(line, "a value was expected"),
         };
         if let Some(anchor) = anchor {
-            let anchored = Anchored { value: value.clone(), weight: self.weight - weight_before, height: self.deepest - depth };
+            let anchored =
+                Anchored { value: value.clone(), weight: self.weight - weight_before, height: self.deepest - depth };
             self.anchors.insert(anchor, anchored);
         }
         self.deepest = self.deepest.max(deepest_before);
@@ -192,11 +219,17 @@ impl<'a> Reader<'a> {
 
     fn reach(&mut self, depth: usize, line: usize) -> Result<(), YamlError> {
         self.deepest = depth;
-        if depth > MAX_DEPTH { error(line, format!("nested deeper than the limit of {MAX_DEPTH} levels")) } else { Ok(()) }
+        if depth > MAX_DEPTH {
+            error(line, format!("nested deeper than the limit of {MAX_DEPTH} levels"))
+        } else {
+            Ok(())
+        }
     }
 
     fn alias(&mut self, anchor: usize, depth: usize, line: usize) -> Result<Value, YamlError> {
-        let Some(anchored) = self.anchors.get(&anchor) else { return error(line, "an alias refers to a value that holds it") };
+        let Some(anchored) = self.anchors.get(&anchor) else {
+            return error(line, "an alias refers to a value that holds it");
+        };
         *self.expansion += anchored.weight;
         self.weight += anchored.weight;
         if *self.expansion > MAX_EXPANSION {
@@ -272,7 +305,9 @@ mod tests {
     /// The answers were recorded from kubectl, where integers beyond 64 bits have become floats.
     fn same(ours: &Value, theirs: &Value) -> bool {
         match (ours, theirs) {
-            (Value::Object(a), Value::Object(b)) => a.len() == b.len() && a.iter().all(|(k, v)| b.get(k).is_some_and(|w| same(v, w))),
+            (Value::Object(a), Value::Object(b)) => {
+                a.len() == b.len() && a.iter().all(|(k, v)| b.get(k).is_some_and(|w| same(v, w)))
+            }
             (Value::Number(a), Value::Number(b)) if a.is_f64() => {
                 (a.as_f64().unwrap() / b.as_f64().unwrap() - 1.0).abs() < 1e-15
             }

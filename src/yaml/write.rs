@@ -7,7 +7,8 @@ pub fn to_yaml(value: &Value) -> String {
     let options = serde_saphyr::ser_options! { folded_wrap_chars: usize::MAX };
     let text = serde_saphyr::to_string_with_options(value, options).ok();
     // The writer knows YAML 1.2. Where kubectl would read its text otherwise, JSON is YAML too.
-    let reads_back = |text: &String| super::documents(text).is_ok_and(|found| found.len() == 1 && found[0].value == *value);
+    let reads_back =
+        |text: &String| super::documents(text).is_ok_and(|found| found.len() == 1 && found[0].value == *value);
     text.filter(reads_back).unwrap_or_else(|| crate::model::text::safe_json(format!("{value:#}\n")))
 }
 
@@ -20,7 +21,8 @@ pub fn blamed_lines(value: &Value, paths: &[&Path]) -> Vec<(Option<usize>, Strin
     let lines = text.split_inclusive('\n').map(|line| {
         let (start, end) = (offset, offset + line.len());
         offset = end;
-        let within = ranges.iter().position(|range| range.as_ref().is_some_and(|range| range.start < end && start < range.end));
+        let within =
+            ranges.iter().position(|range| range.as_ref().is_some_and(|range| range.start < end && start < range.end));
         (within, line.trim_end_matches('\n').to_owned())
     });
     lines.collect()
@@ -33,7 +35,8 @@ mod tests {
 
     #[test]
     fn text_that_looks_like_something_else_survives() {
-        for text in ["yes", "on", "y", "1_000", "0644", "1e3", "~", "", " a", "a: b", "a\nb\n", "\u{85}", "<<", "---\n"] {
+        for text in ["yes", "on", "y", "1_000", "0644", "1e3", "~", "", " a", "a: b", "a\nb\n", "\u{85}", "<<", "---\n"]
+        {
             let value = json!({text: [text]});
             assert_eq!(super::super::documents(&to_yaml(&value)).unwrap()[0].value, value, "{text:?}");
         }

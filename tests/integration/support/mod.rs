@@ -20,7 +20,10 @@ pub fn tool(name: &str) -> PathBuf {
 
 /// Each test has a cache of its own, so the programs are put on its PATH.
 static PATH: LazyLock<std::ffi::OsString> = LazyLock::new(|| {
-    let folders = tools::CONTROL_PLANE.into_iter().chain(["kubectl", "helm", "kustomize"]).map(|name| tool(name).parent().unwrap().to_owned());
+    let folders = tools::CONTROL_PLANE
+        .into_iter()
+        .chain(["kubectl", "helm", "kustomize"])
+        .map(|name| tool(name).parent().unwrap().to_owned());
     std::env::join_paths(folders.chain(std::env::split_paths(&std::env::var_os("PATH").unwrap()))).unwrap()
 });
 
@@ -93,11 +96,14 @@ impl Running {
     /// Waits until `words` have been printed that many times.
     #[track_caller]
     pub fn prints(&self, words: &str, times: usize) {
-        eventually(&format!("{words:?} in {}", self.output.display()), || (self.output().matches(words).count() >= times).then_some(()));
+        eventually(&format!("{words:?} in {}", self.output.display()), || {
+            (self.output().matches(words).count() >= times).then_some(())
+        });
     }
 
     pub fn interrupt(&self) {
-        rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), rustix::process::Signal::INT).unwrap();
+        rustix::process::kill_process(rustix::process::Pid::from_child(&self.child), rustix::process::Signal::INT)
+            .unwrap();
     }
 }
 
@@ -127,7 +133,13 @@ impl Case {
     pub fn on(cluster: &Throwaway) -> Self {
         let scratch = tempfile::tempdir().unwrap();
         let (home, namespace) = (scratch.path().canonicalize().unwrap(), format!("test-{:08x}", fastrand::u32(..)));
-        let case = Self { repository: home.join("repository"), kubeconfig: home.join("kubeconfig"), namespace, home, _scratch: scratch };
+        let case = Self {
+            repository: home.join("repository"),
+            kubeconfig: home.join("kubeconfig"),
+            namespace,
+            home,
+            _scratch: scratch,
+        };
         std::fs::create_dir_all(case.repository.join("shop")).unwrap();
         std::fs::copy(cluster.kubeconfig(), &case.kubeconfig).unwrap();
         case.edit_kubeconfig(|config| config["contexts"][0]["context"]["namespace"] = json!(case.namespace));
@@ -144,8 +156,15 @@ impl Case {
 
     pub fn environment(&self) -> Vec<(&'static str, std::ffi::OsString)> {
         let bin = [self.home.join("bin")].into_iter().chain(std::env::split_paths(&*PATH));
-        let mut all = vec![("PATH", std::env::join_paths(bin).unwrap()), ("HOME", self.home.clone().into()), ("KUBECONFIG", self.kubeconfig.clone().into())];
-        all.extend(["XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME"].map(|name| (name, self.home.join(name).into())));
+        let mut all = vec![
+            ("PATH", std::env::join_paths(bin).unwrap()),
+            ("HOME", self.home.clone().into()),
+            ("KUBECONFIG", self.kubeconfig.clone().into()),
+        ];
+        all.extend(
+            ["XDG_CONFIG_HOME", "XDG_CACHE_HOME", "XDG_STATE_HOME", "XDG_DATA_HOME"]
+                .map(|name| (name, self.home.join(name).into())),
+        );
         all
     }
 
@@ -173,7 +192,16 @@ impl Case {
     pub fn start(&self, arguments: &str) -> Running {
         let output = self.home.join(format!("output-{}", fastrand::u32(..)));
         let file = std::fs::File::create(&output).unwrap();
-        Running { child: self.command(KDRIFT, arguments).stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file).spawn().unwrap(), output }
+        Running {
+            child: self
+                .command(KDRIFT, arguments)
+                .stdin(Stdio::null())
+                .stdout(file.try_clone().unwrap())
+                .stderr(file)
+                .spawn()
+                .unwrap(),
+            output,
+        }
     }
 
     #[track_caller]
@@ -183,7 +211,11 @@ impl Case {
 
     #[track_caller]
     pub fn apply(&self, objects: &[Value]) {
-        finish(&mut self.command("kubectl", "apply -f -"), &json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string()).exits(0);
+        finish(
+            &mut self.command("kubectl", "apply -f -"),
+            &json!({"apiVersion": "v1", "kind": "List", "items": objects}).to_string(),
+        )
+        .exits(0);
     }
 
     /// Null if there is no such object.
@@ -193,7 +225,11 @@ impl Case {
 
     pub fn names(&self, kind: &str) -> String {
         let all = self.get(kind);
-        let names = all.items("items").iter().filter(|item| !item.has("metadata.deletionTimestamp")).map(|item| item.text("metadata.name"));
+        let names = all
+            .items("items")
+            .iter()
+            .filter(|item| !item.has("metadata.deletionTimestamp"))
+            .map(|item| item.text("metadata.name"));
         names.filter(|name| !name.starts_with("kdrift-") && !name.starts_with("kube-")).collect::<Vec<_>>().join(" ")
     }
 
@@ -220,7 +256,11 @@ impl Case {
     pub fn install(&self, name: &str, script: &str) {
         std::fs::create_dir_all(self.home.join("bin")).unwrap();
         // A file that this process has had open for writing may be busy, for as long as another test's fork holds it.
-        finish(Command::new("sh").args(["-c", "cat > \"$0\" && chmod +x \"$0\""]).arg(self.home.join("bin").join(name)), &format!("#!/bin/sh\n{script}\n")).exits(0);
+        finish(
+            Command::new("sh").args(["-c", "cat > \"$0\" && chmod +x \"$0\""]).arg(self.home.join("bin").join(name)),
+            &format!("#!/bin/sh\n{script}\n"),
+        )
+        .exits(0);
     }
 
     pub fn commit(&self) -> String {
@@ -233,7 +273,8 @@ impl Case {
     #[track_caller]
     pub fn report(&self, arguments: &str) -> BTreeMap<String, Value> {
         let document = self.kdrift(&format!("{arguments} -o json")).json();
-        let (mut waiting, mut found): (Vec<_>, _) = (document.items("apps").iter().flat_map(|app| app.items("resources")).collect(), BTreeMap::new());
+        let (mut waiting, mut found): (Vec<_>, _) =
+            (document.items("apps").iter().flat_map(|app| app.items("resources")).collect(), BTreeMap::new());
         while let Some(resource) = waiting.pop() {
             waiting.extend(resource.items("children"));
             found.insert(format!("{}/{}", resource.text("kind"), resource.text("name")), resource.clone());
@@ -244,6 +285,10 @@ impl Case {
     /// Such as `ConfigMap/a=InSync Deployment/web=Drifted`.
     #[track_caller]
     pub fn states(&self, arguments: &str) -> String {
-        self.report(&format!("diff {arguments}")).iter().map(|(name, one)| format!("{name}={}", one.text("sync"))).collect::<Vec<_>>().join(" ")
+        self.report(&format!("diff {arguments}"))
+            .iter()
+            .map(|(name, one)| format!("{name}={}", one.text("sync")))
+            .collect::<Vec<_>>()
+            .join(" ")
     }
 }

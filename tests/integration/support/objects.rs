@@ -13,8 +13,14 @@ pub fn config_map(name: &str, mode: &str) -> Value {
 }
 
 pub fn deployment(name: &str, image: &str) -> Value {
-    let pod = json!({"metadata": {"labels": {"app": name}}, "spec": {"containers": [{"name": "main", "image": image}]}});
-    object("apps/v1", "Deployment", name, json!({"spec": {"replicas": 2, "selector": {"matchLabels": {"app": name}}, "template": pod}}))
+    let pod =
+        json!({"metadata": {"labels": {"app": name}}, "spec": {"containers": [{"name": "main", "image": image}]}});
+    object(
+        "apps/v1",
+        "Deployment",
+        name,
+        json!({"spec": {"replicas": 2, "selector": {"matchLabels": {"app": name}}, "template": pod}}),
+    )
 }
 
 pub fn service(name: &str) -> Value {
@@ -23,11 +29,19 @@ pub fn service(name: &str) -> Value {
 
 /// A CRD that takes any fields, and whose status anyone may write with the rest.
 pub fn definition(api_version: &str, kind: &str) -> Value {
-    let ((group, version), plural) = (api_version.split_once('/').unwrap(), format!("{}{}", kind.to_lowercase(), if kind.ends_with('s') { "es" } else { "s" }));
+    let ((group, version), plural) = (
+        api_version.split_once('/').unwrap(),
+        format!("{}{}", kind.to_lowercase(), if kind.ends_with('s') { "es" } else { "s" }),
+    );
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [{"name": version, "served": true, "storage": true, "schema": schema}]});
     let metadata = json!({"annotations": {"api-approved.kubernetes.io": "unapproved, for tests"}});
-    object("apiextensions.k8s.io/v1", "CustomResourceDefinition", &format!("{plural}.{group}"), json!({"metadata": metadata, "spec": spec}))
+    object(
+        "apiextensions.k8s.io/v1",
+        "CustomResourceDefinition",
+        &format!("{plural}.{group}"),
+        json!({"metadata": metadata, "spec": spec}),
+    )
 }
 
 pub fn with(mut object: Value, path: &str, value: Value) -> Value {

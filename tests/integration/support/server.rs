@@ -30,7 +30,8 @@ pub async fn read_request(stream: &mut BufReader<impl AsyncRead + Unpin>) -> std
             return Err(std::io::ErrorKind::UnexpectedEof.into());
         }
     }
-    let length = head.to_lowercase().lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0);
+    let length =
+        head.to_lowercase().lines().find_map(|line| line.strip_prefix("content-length: ")?.parse().ok()).unwrap_or(0);
     let mut body = vec![0; length];
     stream.read_exact(&mut body).await?;
     Ok(Asked { head, body })
@@ -50,7 +51,8 @@ async fn converse(stream: impl AsyncRead + AsyncWrite + Unpin, handler: Handler)
 /// Returns the port.
 pub fn serve(certificates: Option<&Certificates>, handler: impl Fn(&Asked) -> Reply + Send + Sync + 'static) -> u16 {
     let listener = RUNTIME.block_on(tokio::net::TcpListener::bind("127.0.0.1:0")).unwrap();
-    let (port, handler, acceptor): (_, Handler, _) = (listener.local_addr().unwrap().port(), Arc::new(handler), certificates.map(|own| own.acceptor().unwrap()));
+    let (port, handler, acceptor): (_, Handler, _) =
+        (listener.local_addr().unwrap().port(), Arc::new(handler), certificates.map(|own| own.acceptor().unwrap()));
     RUNTIME.spawn(async move {
         while let Ok((stream, _)) = listener.accept().await {
             let (handler, acceptor) = (handler.clone(), acceptor.clone());
@@ -79,5 +81,10 @@ pub fn webhook(label: &str, answer: impl Fn(&Value) -> Value + Send + Sync + 'st
         "clientConfig": {"url": format!("https://127.0.0.1:{port}"), "caBundle": secret::encode(&certificates.authority)},
         "objectSelector": {"matchExpressions": [{"key": label, "operator": "Exists"}]},
         "rules": [{"apiGroups": ["*"], "apiVersions": ["*"], "resources": ["*"], "operations": ["CREATE", "UPDATE"]}]});
-    super::objects::object("admissionregistration.k8s.io/v1", "MutatingWebhookConfiguration", label, json!({"webhooks": [hook]}))
+    super::objects::object(
+        "admissionregistration.k8s.io/v1",
+        "MutatingWebhookConfiguration",
+        label,
+        json!({"webhooks": [hook]}),
+    )
 }

@@ -206,3 +206,11 @@ impl Listed {
         }
     }
 }
+
+/// Sorted, the keys that are valid where `text` has an unknown one. The published schema is tested against this.
+pub fn valid_keys(text: &str) -> Vec<String> {
+    let complaint = serde_yaml::from_str::<File>(text).err().map(|error| error.to_string()).unwrap_or_default();
+    let mut keys: Vec<_> = complaint.split('`').skip(3).step_by(2).map(str::to_owned).collect();
+    keys.sort();
+    keys
+}

@@ -15,7 +15,7 @@ mod tests;
 mod walk;
 
 pub use discover::{discover, rules_at};
-pub use file::{FILE_NAME, JSON_SCHEMA};
+pub use file::{FILE_NAME, JSON_SCHEMA, valid_keys};
 pub use init::starting_file;
 pub use settings::Settings;
 pub use strict::{nearest, read_strictly};

@@ -1,4 +1,18 @@
 //! Everything that touches a cluster, against a real control plane from the local provider.
 
+mod charts;
+mod crash_safety;
+mod drift;
+mod faults;
+mod health;
+mod incidents;
+mod oncall;
+mod project;
+mod providers;
+mod rollouts;
+mod sources;
+mod stacks;
 mod support;
+mod sync;
 mod tables;
+mod ui;

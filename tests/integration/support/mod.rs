@@ -1,7 +1,9 @@
 //! One shared cluster, and a namespace, a repository and a home for each test.
 
 pub mod objects;
+pub mod relay;
 pub mod server;
+pub mod terminal;
 
 use kdrift::clusters::{Throwaway, tools};
 use kdrift::model::{Json, Value, json};

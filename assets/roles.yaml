@@ -1,0 +1,46 @@
+# The least rights for each use of kdrift. Bind them with a RoleBinding for one namespace, or a ClusterRoleBinding.
+# Add the other kinds that your applications hold.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kdrift-viewer
+rules:
+  - apiGroups: ["", apps, batch, autoscaling, policy, networking.k8s.io, discovery.k8s.io]
+    resources:
+      [configmaps, services, serviceaccounts, persistentvolumeclaims, pods, pods/log, events, deployments, replicasets,
+       statefulsets, daemonsets, jobs, cronjobs, horizontalpodautoscalers, poddisruptionbudgets, ingresses,
+       networkpolicies, endpointslices]
+    verbs: [get, list, watch]
+---
+# Beside kdrift-viewer: every action. It can read Secrets, as history is kept in them.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kdrift-operator
+rules:
+  - apiGroups: ["", apps, batch, autoscaling, policy, networking.k8s.io]
+    resources:
+      [configmaps, secrets, services, serviceaccounts, persistentvolumeclaims, deployments, statefulsets, daemonsets,
+       jobs, cronjobs, horizontalpodautoscalers, poddisruptionbudgets, ingresses, networkpolicies]
+    verbs: [get, list, watch, create, update, patch, delete]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]
+---
+# Beside kdrift-viewer: `watch --heal`. It deletes nothing.
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: kdrift-healer
+rules:
+  - apiGroups: ["", apps, batch, autoscaling, policy, networking.k8s.io]
+    resources:
+      [configmaps, secrets, services, serviceaccounts, deployments, statefulsets, daemonsets, cronjobs,
+       horizontalpodautoscalers, poddisruptionbudgets, ingresses, networkpolicies]
+    verbs: [get, list, watch, create, update, patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [get, create, update]

@@ -172,7 +172,10 @@ impl Listed {
             }
             Source::Broken(_) => {}
             _ if has_values => {
-                return Err(format!("{FILE_NAME}: {} has values or a release, but no chart; give it `chart`", app.name));
+                return Err(format!(
+                    "{FILE_NAME}: {} has values or a release, but no chart; give it `chart`",
+                    app.name
+                ));
             }
             Source::Kustomize { flags } => flags.extend(self.kustomize_flags.clone()),
             _ => {}

@@ -3,6 +3,8 @@
 pub mod bundle;
 pub mod snapshot;
 pub mod state;
+#[cfg(test)]
+mod tests;
 
 use crate::model::{Json, Value, packing};
 use serde::{Serialize, de::DeserializeOwned};

@@ -23,7 +23,12 @@ fn describe(screen: &Screen, at: usize, moment: &Moment, columns: u16) -> Pieces
     let time = piece(Tone::Dim, format!("{:>1}{time} ", moment.precision.sign()));
     let tone = match moment.kind {
         MomentKind::Gap => {
-            return spread(vec![lead, time, piece(Tone::Dim, format!("── {} ", moment.text))], Vec::new(), columns, "─");
+            return spread(
+                vec![lead, time, piece(Tone::Dim, format!("── {} ", moment.text))],
+                Vec::new(),
+                columns,
+                "─",
+            );
         }
         MomentKind::Health(health) => Tone::of_health(health),
         MomentKind::Write | MomentKind::Warning => Tone::Drifted,

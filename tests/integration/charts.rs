@@ -11,7 +11,10 @@ pub fn chart(case: &Case, folder: &str) {
     case.write_text(&format!("{folder}/Chart.yaml"), "apiVersion: v2\nname: shop\nversion: 1.0.0\n");
     case.write_text(&format!("{folder}/values.yaml"), "mode: a\ntag: '1'\n");
     let objects = [deployment("web", "web:{{ .Values.tag }}"), config_map("settings", "{{ .Values.mode }}")];
-    case.write_text(&format!("{folder}/templates/all.yaml"), &objects.map(|object| format!("{object:#}\n")).join("---\n"));
+    case.write_text(
+        &format!("{folder}/templates/all.yaml"),
+        &objects.map(|object| format!("{object:#}\n")).join("---\n"),
+    );
 }
 
 #[test]
@@ -23,7 +26,10 @@ fn after_a_repair_the_next_upgrade_works_on_helm_3_and_4() {
         case.run("helm", "install shop ./shop --set mode=b").exits(0);
         case.kubectl("set image deployment/web main=web:9");
         case.kubectl("delete configmap/settings");
-        assert_eq!([case.states("--release shop"), case.states("shop --releases")], ["ConfigMap/settings=Missing Deployment/web=Drifted"; 2]);
+        assert_eq!(
+            [case.states("--release shop"), case.states("shop --releases")],
+            ["ConfigMap/settings=Missing Deployment/web=Drifted"; 2]
+        );
         case.kdrift("sync --release shop --yes").exits(0);
         case.run("helm", "upgrade shop ./shop --set mode=c,tag=2").exits(0);
         case.kdrift("diff shop").exits(0).says("values of the release");
@@ -52,7 +58,12 @@ fn generated_values_are_no_drift_and_dependencies_are_fetched_outside_the_checko
     let case = Case::new();
     chart(&case, "library");
     case.write_text("shop/Chart.yaml", "apiVersion: v2\nname: top\nversion: 1.0.0\ndependencies: [{name: shop, version: 1.0.0, repository: file://../library}]\n");
-    case.write_text("shop/templates/token.yaml", "apiVersion: v1\nkind: Secret\nmetadata: {name: token}\nstringData: {key: {{ randAlpha 16 }}}\n".replace("}}}", "}} }").as_str());
+    case.write_text(
+        "shop/templates/token.yaml",
+        "apiVersion: v1\nkind: Secret\nmetadata: {name: token}\nstringData: {key: {{ randAlpha 16 }}}\n"
+            .replace("}}}", "}} }")
+            .as_str(),
+    );
     case.commit();
     case.act("sync");
     let token = case.get("secret/token");
@@ -69,15 +80,25 @@ fn charts_come_from_a_repository_a_registry_and_git_and_pinned_ones_are_cached()
     case.run("helm", "package source -d ../served").exits(0);
     case.run("helm", "repo index ../served").exits(0);
     let (served, is_up) = (case.home.join("served"), Arc::new(AtomicBool::new(true)));
-    let (archive, config, answers) = (std::fs::read(served.join("shop-1.0.0.tgz")).unwrap(), br#"{"name":"shop","version":"1.0.0","apiVersion":"v2"}"#, is_up.clone());
+    let (archive, config, answers) = (
+        std::fs::read(served.join("shop-1.0.0.tgz")).unwrap(),
+        br#"{"name":"shop","version":"1.0.0","apiVersion":"v2"}"#,
+        is_up.clone(),
+    );
     let describe = |kind: &str, bytes: &[u8]| json!({"mediaType": format!("application/vnd.cncf.helm.{kind}"), "digest": format!("sha256:{}", digest(bytes, 64)), "size": bytes.len()});
     let manifest = json!({"schemaVersion": 2, "config": describe("config.v1+json", config), "layers": [describe("chart.content.v1.tar+gzip", &archive)]}).to_string().into_bytes();
     let port = serve(None, move |asked| match asked.target() {
         _ if !answers.load(Ordering::Relaxed) => ("404 Not Found".to_owned(), Vec::new()),
-        target if target.contains("/manifests/") => {
-            (format!("200 OK\r\nContent-Type: application/vnd.oci.image.manifest.v1+json\r\nDocker-Content-Digest: sha256:{}", digest(&manifest, 64)), manifest.clone())
+        target if target.contains("/manifests/") => (
+            format!(
+                "200 OK\r\nContent-Type: application/vnd.oci.image.manifest.v1+json\r\nDocker-Content-Digest: sha256:{}",
+                digest(&manifest, 64)
+            ),
+            manifest.clone(),
+        ),
+        target if target.contains("/blobs/") => {
+            ("200 OK".to_owned(), if target.ends_with(&digest(config, 64)) { config.to_vec() } else { archive.clone() })
         }
-        target if target.contains("/blobs/") => ("200 OK".to_owned(), if target.ends_with(&digest(config, 64)) { config.to_vec() } else { archive.clone() }),
         target => ("200 OK".to_owned(), std::fs::read(served.join(&target[1..])).unwrap_or_default()),
     });
     case.write_text("values.yaml", "mode: b\n");

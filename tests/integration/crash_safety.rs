@@ -24,7 +24,8 @@ fn crash_before_write(number: usize, resumes: bool) -> bool {
     if case.kdrift(&format!("deploy shop --yes {relayed}")).code == 0 {
         return false;
     }
-    let served_by = case.get(&format!("deployment/{}", if routed_to(&case) == "canary" { "web-canary" } else { "web" }));
+    let served_by =
+        case.get(&format!("deployment/{}", if routed_to(&case) == "canary" { "web-canary" } else { "web" }));
     assert!(served_by.int("status.readyReplicas") > 0, "before write {number}, traffic points at {served_by}");
     // As if it had lapsed.
     case.kubectl("delete leases --all");

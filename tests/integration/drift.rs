@@ -14,18 +14,36 @@ fn run_case(folder: &std::path::Path) {
     let (case, name) = (Case::new(), folder.file_name().unwrap().to_string_lossy());
     let expected: Value = serde_json::from_slice(&std::fs::read(folder.join("expect.json")).unwrap()).unwrap();
     for target in ["../setup", "shop"] {
-        finish(case.command("cp", "-R").arg(folder.join(if target == "shop" { "git/." } else { "." })).arg(target), "").exits(0);
+        finish(case.command("cp", "-R").arg(folder.join(if target == "shop" { "git/." } else { "." })).arg(target), "")
+            .exits(0);
     }
-    finish(case.command("bash", "setup.sh").current_dir(case.home.join("setup")).env("NS", &case.namespace), "").exits(0);
+    finish(case.command("bash", "setup.sh").current_dir(case.home.join("setup")).env("NS", &case.namespace), "")
+        .exits(0);
     for flags in ["", "--read-only"].into_iter().take(if expected.flag("needs_dry_run") { 1 } else { 2 }) {
         let report = case.report(&format!("diff shop {flags}"));
         for (key, resource) in &report {
-            assert_eq!(resource.text("sync"), expected["resources"][key].as_str().unwrap_or("InSync"), "{name} {flags}: {resource}");
+            assert_eq!(
+                resource.text("sync"),
+                expected["resources"][key].as_str().unwrap_or("InSync"),
+                "{name} {flags}: {resource}"
+            );
         }
         let changes: Vec<_> = report.values().flat_map(|resource| resource.items("changes")).collect();
-        assert!(expected.items("paths").iter().all(|part| changes.iter().any(|one| one.text("path").contains(part.text("")))), "{name}: {changes:?}");
-        assert!(!expected.has("manager") || changes.iter().any(|one| one["manager"] == expected["manager"]), "{name}: {changes:?}");
-        assert!(!expected.items("hidden").iter().any(|secret| json!(report).to_string().contains(secret.text(""))), "{name}");
+        assert!(
+            expected
+                .items("paths")
+                .iter()
+                .all(|part| changes.iter().any(|one| one.text("path").contains(part.text("")))),
+            "{name}: {changes:?}"
+        );
+        assert!(
+            !expected.has("manager") || changes.iter().any(|one| one["manager"] == expected["manager"]),
+            "{name}: {changes:?}"
+        );
+        assert!(
+            !expected.items("hidden").iter().any(|secret| json!(report).to_string().contains(secret.text(""))),
+            "{name}"
+        );
     }
     let synced = case.kdrift("sync shop --yes --no-wait");
     assert_eq!(synced.code, if expected.flag("unsyncable") { 2 } else { 0 }, "{name}: {}", synced.err);
@@ -37,36 +55,74 @@ fn every_recorded_case_gets_its_verdict_and_is_cleared_by_a_sync() {
     let folders = std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/fixtures/drift-cases")).unwrap();
     let folders: Vec<_> = folders.map(|entry| entry.unwrap().path()).collect();
     assert!(folders.len() > 40);
-    std::thread::scope(|scope| folders.chunks(16).for_each(|part| _ = scope.spawn(|| part.iter().for_each(|folder| run_case(folder)))));
+    std::thread::scope(|scope| {
+        folders.chunks(16).for_each(|part| _ = scope.spawn(|| part.iter().for_each(|folder| run_case(folder))))
+    });
 }
 
 /// An object of one of many kinds, with the places where a hand edit may set a value.
 fn generate(random: &mut fastrand::Rng, name: &str) -> (Value, Vec<(String, Value)>) {
     let mut container = json!({"name": "main", "image": random.choice(["web", "web:1", "web:latest"])});
     let extras = [
-        ("env", json!([{"name": "A", "value": "1"}, {"name": "B", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}])),
+        (
+            "env",
+            json!([{"name": "A", "value": "1"}, {"name": "B", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}]),
+        ),
         ("ports", json!([{"containerPort": 53}, {"containerPort": 54, "protocol": "UDP"}])),
         ("resources", json!({"requests": {"cpu": 0.5, "memory": "1024Mi"}})),
         ("readinessProbe", json!({"httpGet": {"port": 80}, "timeoutSeconds": 0})),
         ("securityContext", json!({"runAsUser": 0, "allowPrivilegeEscalation": false})),
     ];
-    container.map_mut().extend(extras.into_iter().filter(|_| random.bool()).map(|(field, value)| (field.to_owned(), value)));
+    container
+        .map_mut()
+        .extend(extras.into_iter().filter(|_| random.bool()).map(|(field, value)| (field.to_owned(), value)));
     let pod = json!({"metadata": {"labels": {"app": name}}, "spec": {"containers": [container], "hostNetwork": false, "volumes": []}});
     let workload = json!({"spec": {"selector": {"matchLabels": {"app": name}}, "template": pod}});
-    let of_pod = |at: &str| vec![(format!("{at}/containers/0/image"), json!("hand:2")), (format!("{at}/containers/0/args"), json!(["-v"])), (format!("{at}/terminationGracePeriodSeconds"), json!(5))];
+    let of_pod = |at: &str| {
+        vec![
+            (format!("{at}/containers/0/image"), json!("hand:2")),
+            (format!("{at}/containers/0/args"), json!(["-v"])),
+            (format!("{at}/terminationGracePeriodSeconds"), json!(5)),
+        ]
+    };
     let one = |path: &str, value| vec![(path.to_owned(), value)];
     let (api_version, kind, body, mut edits) = match random.usize(..11) {
         0 => ("apps/v1", "Deployment", workload, of_pod("/spec/template/spec")),
         1 => ("apps/v1", "StatefulSet", workload, of_pod("/spec/template/spec")),
         2 => ("apps/v1", "DaemonSet", workload, of_pod("/spec/template/spec")),
-        3 => ("batch/v1", "CronJob", json!({"spec": {"schedule": "0 0 29 2 *", "jobTemplate": {"spec": {"template": with(pod, "spec.restartPolicy", json!("Never"))}}}}), of_pod("/spec/jobTemplate/spec/template/spec")),
+        3 => (
+            "batch/v1",
+            "CronJob",
+            json!({"spec": {"schedule": "0 0 29 2 *", "jobTemplate": {"spec": {"template": with(pod, "spec.restartPolicy", json!("Never"))}}}}),
+            of_pod("/spec/jobTemplate/spec/template/spec"),
+        ),
         4 => ("v1", "Service", service(name), one("/spec/ports/0/targetPort", json!(81))),
         5 => ("v1", "ConfigMap", json!({"data": {"a": "", "b": "on"}}), one("/data/c", json!("x"))),
         6 => ("v1", "Secret", json!({"stringData": {"a": "b"}}), one("/data/a", json!("eA=="))),
-        7 => ("rbac.authorization.k8s.io/v1", "Role", json!({"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]}), one("/rules/0/verbs", json!(["*"]))),
-        8 => ("networking.k8s.io/v1", "NetworkPolicy", json!({"spec": {"podSelector": {}, "ingress": [{"ports": [{"port": 80}]}]}}), one("/spec/ingress/0/ports/0/port", json!(81))),
-        9 => ("policy/v1", "PodDisruptionBudget", json!({"spec": {"minAvailable": 1, "selector": {}}}), one("/spec/minAvailable", json!(2))),
-        _ => ("autoscaling/v2", "HorizontalPodAutoscaler", json!({"spec": {"maxReplicas": 3, "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "none"}}}), one("/spec/minReplicas", json!(2))),
+        7 => (
+            "rbac.authorization.k8s.io/v1",
+            "Role",
+            json!({"rules": [{"apiGroups": [""], "resources": ["pods"], "verbs": ["get"]}]}),
+            one("/rules/0/verbs", json!(["*"])),
+        ),
+        8 => (
+            "networking.k8s.io/v1",
+            "NetworkPolicy",
+            json!({"spec": {"podSelector": {}, "ingress": [{"ports": [{"port": 80}]}]}}),
+            one("/spec/ingress/0/ports/0/port", json!(81)),
+        ),
+        9 => (
+            "policy/v1",
+            "PodDisruptionBudget",
+            json!({"spec": {"minAvailable": 1, "selector": {}}}),
+            one("/spec/minAvailable", json!(2)),
+        ),
+        _ => (
+            "autoscaling/v2",
+            "HorizontalPodAutoscaler",
+            json!({"spec": {"maxReplicas": 3, "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "none"}}}),
+            one("/spec/minReplicas", json!(2)),
+        ),
     };
     edits.push(("/metadata/labels/hand".to_owned(), json!("x")));
     (with(object(api_version, kind, name, body), "metadata.labels", json!({"made": "here"})), edits)
@@ -78,16 +134,30 @@ fn however_an_object_was_applied_one_edit_is_found_exactly_and_a_sync_clears_it(
         let (case, mut random) = (Case::new(), fastrand::Rng::with_seed(seed));
         let generated: Vec<_> = (0..16).map(|number| generate(&mut random, &format!("made-{number}"))).collect();
         case.write("shop/all.yaml", &generated.iter().map(|(object, _)| object.clone()).collect::<Vec<_>>());
-        if method == "kdrift" { drop(case.act("sync --no-wait")) } else { drop(case.kubectl(&format!("{method} -f shop"))) }
+        if method == "kdrift" {
+            drop(case.act("sync --no-wait"))
+        } else {
+            drop(case.kubectl(&format!("{method} -f shop")))
+        }
         case.kdrift("diff shop --no-verify").exits(0);
-        let edited: Vec<_> = generated.iter().map(|(object, edits)| {
-            let ((pointer, value), key) = (random.choice(edits).unwrap(), Key::of(object));
-            case.kubectl(&format!("patch {key} --type json -p {}", json!([{"op": "add", "path": pointer, "value": value}])));
-            (key.to_string(), pointer.rsplit('/').next().unwrap())
-        }).collect();
+        let edited: Vec<_> = generated
+            .iter()
+            .map(|(object, edits)| {
+                let ((pointer, value), key) = (random.choice(edits).unwrap(), Key::of(object));
+                case.kubectl(&format!(
+                    "patch {key} --type json -p {}",
+                    json!([{"op": "add", "path": pointer, "value": value}])
+                ));
+                (key.to_string(), pointer.rsplit('/').next().unwrap())
+            })
+            .collect();
         let report = case.report("diff shop --no-verify");
         for (key, field) in edited {
-            assert!(matches!(paths(&report[&key])[..], [path] if path.ends_with(field)), "{method}, {field}: {}", report[&key]);
+            assert!(
+                matches!(paths(&report[&key])[..], [path] if path.ends_with(field)),
+                "{method}, {field}: {}",
+                report[&key]
+            );
         }
         case.act("sync --no-wait");
         case.kdrift("diff shop --no-verify").exits(0);
@@ -98,11 +168,22 @@ fn however_an_object_was_applied_one_edit_is_found_exactly_and_a_sync_clears_it(
 fn a_dry_run_clears_what_a_webhook_rewrites_and_what_it_adds_is_not_drift() {
     let case = Case::new();
     let patch = json!([{"op": "replace", "path": "/spec/template/spec/containers/0/image", "value": "mirror/web:1"}, {"op": "add", "path": "/spec/template/spec/hostname", "value": "added"}]);
-    case.apply(&[webhook("kdrift-rewrite", move |_| json!({"allowed": true, "patchType": "JSONPatch", "patch": secret::encode(patch.to_string())}))]);
-    case.write("shop/web.yaml", &[with(deployment("web", "web:1"), "metadata.labels", json!({"kdrift-rewrite": "yes"}))]);
-    eventually("the webhook", || case.kubectl("apply --server-side --dry-run=server -o json -f shop").contains("mirror").then_some(()));
+    case.apply(&[webhook(
+        "kdrift-rewrite",
+        move |_| json!({"allowed": true, "patchType": "JSONPatch", "patch": secret::encode(patch.to_string())}),
+    )]);
+    case.write(
+        "shop/web.yaml",
+        &[with(deployment("web", "web:1"), "metadata.labels", json!({"kdrift-rewrite": "yes"}))],
+    );
+    eventually("the webhook", || {
+        case.kubectl("apply --server-side --dry-run=server -o json -f shop").contains("mirror").then_some(())
+    });
     case.kubectl("apply --server-side -f shop");
-    assert_eq!(paths(&case.report("diff shop --read-only")["Deployment/web"]), ["spec.template.spec.containers[name=main].image"]);
+    assert_eq!(
+        paths(&case.report("diff shop --read-only")["Deployment/web"]),
+        ["spec.template.spec.containers[name=main].image"]
+    );
     case.kdrift("diff shop --show-ignored").exits(0).says("a dry run of the source");
     case.act("sync").says("No object changes");
 }
@@ -112,7 +193,10 @@ fn ignored_fields_are_neither_reported_nor_synced_and_name_their_rule() {
     let case = Case::new();
     let exempt = with(config_map("scratch", "a"), "metadata.annotations", json!({"kdrift.dev/ignore": "true"}));
     case.write("shop/web.yaml", &[deployment("web", "web:1"), exempt]);
-    case.write_text("kdrift.yaml", "ignore:\n- kind: Deploy*\n  paths: ['**.env[name=POOL]']\n  reason: tuned live\n- managers: [tuner]\n");
+    case.write_text(
+        "kdrift.yaml",
+        "ignore:\n- kind: Deploy*\n  paths: ['**.env[name=POOL]']\n  reason: tuned live\n- managers: [tuner]\n",
+    );
     case.act("sync");
     case.kubectl("set env deployment/web POOL=50 DEBUG=1");
     case.kubectl("set image deployment/web main=web:9 --field-manager tuner");
@@ -122,7 +206,10 @@ fn ignored_fields_are_neither_reported_nor_synced_and_name_their_rule() {
     case.act("sync").says("Discards 1 live edit");
     let web = case.get("deployment/web");
     assert_eq!(web.int("metadata.generation"), generation + 1, "pods restart once");
-    assert_eq!((images(&web), &web.at("spec.template.spec.containers")[0]["env"]), ("web:9".to_owned(), &json!([{"name": "POOL", "value": "50"}])));
+    assert_eq!(
+        (images(&web), &web.at("spec.template.spec.containers")[0]["env"]),
+        ("web:9".to_owned(), &json!([{"name": "POOL", "value": "50"}]))
+    );
     assert_eq!(case.get("configmap/scratch").text("data.mode"), "b");
 }
 

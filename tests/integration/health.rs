@@ -15,7 +15,9 @@ fn a_failing_new_pod_fails_its_deployment_while_old_ones_serve() {
     // `diff` reads only the pods of what is not healthy.
     assert_eq!(case.report("diff shop")["Deployment/web"].text("health"), "Degraded");
     case.kubectl("set image deployment/web main=unready:3");
-    eventually("a timeout", || case.kdrift("status shop --wait --timeout 1s").exits(2).err.contains("not healthy after").then_some(()));
+    eventually("a timeout", || {
+        case.kdrift("status shop --wait --timeout 1s").exits(2).err.contains("not healthy after").then_some(())
+    });
 }
 
 #[test]
@@ -33,7 +35,10 @@ fn a_rule_in_cel_decides_for_a_custom_kind() {
     let case = Case::new();
     case.apply(&[definition("cel.kdrift.test/v1", "Queue")]);
     case.kubectl("wait --for condition=Established crd/queues.cel.kdrift.test");
-    case.write("shop/all.yaml", &[object("cel.kdrift.test/v1", "Queue", "q", json!({"spec": {"shards": 3}, "status": {"shards": 2}}))]);
+    case.write(
+        "shop/all.yaml",
+        &[object("cel.kdrift.test/v1", "Queue", "q", json!({"spec": {"shards": 3}, "status": {"shards": 2}}))],
+    );
     case.kubectl("apply -f shop");
     assert_eq!(case.report("status shop")["Queue/q"].text("health"), "Unknown");
     case.write_text("kdrift.yaml", "health:\n- kind: Queue\n  degraded: self.status.shards < self.spec.shards\n");

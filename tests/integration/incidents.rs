@@ -29,7 +29,13 @@ fn launch(case: &Case) -> Terminal {
 fn a_hot_fix_is_on_the_first_screen_and_six_keys_keep_it() {
     let case = running();
     case.kubectl("set env deployment/web POOL=50");
-    launch(&case).shows("env POOL").shows("kubectl-set").shows("≤").press("aw").confirm("keep").shows("It matches the source");
+    launch(&case)
+        .shows("env POOL")
+        .shows("kubectl-set")
+        .shows("≤")
+        .press("aw")
+        .confirm("keep")
+        .shows("It matches the source");
     assert!(case.read("shop/web.yaml").contains("POOL"));
 }
 

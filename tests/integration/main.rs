@@ -4,6 +4,7 @@ mod charts;
 mod crash_safety;
 mod drift;
 mod faults;
+mod fuzz;
 mod health;
 mod incidents;
 mod oncall;

@@ -22,10 +22,18 @@ fn keep_patches_the_overlay_and_restores_it_when_that_does_not_help() {
     let case = Case::new();
     case.write("base/web.yaml", &[deployment("web", "web:1")]);
     case.write_text("base/kustomization.yaml", "resources: [web.yaml]\n");
-    case.write_text("shop/kustomization.yaml", "resources: [../base]\nnamePrefix: eu-\nimages:\n- name: web\n  newTag: '2'\ncommonAnnotations: {team: a}\n");
+    case.write_text(
+        "shop/kustomization.yaml",
+        "resources: [../base]\nnamePrefix: eu-\nimages:\n- name: web\n  newTag: '2'\ncommonAnnotations: {team: a}\n",
+    );
     case.commit();
     case.act("sync");
-    ["set env deployment/eu-web POOL=50", "set image deployment/eu-web main=web:3", "scale deployment/eu-web --replicas 3"].map(|edit| case.kubectl(edit));
+    [
+        "set env deployment/eu-web POOL=50",
+        "set image deployment/eu-web main=web:3",
+        "scale deployment/eu-web --replicas 3",
+    ]
+    .map(|edit| case.kubectl(edit));
     case.act("keep");
     case.kdrift("diff shop").exits(0);
     assert_eq!(case.run("git", "status --porcelain").out, " M shop/kustomization.yaml\n");
@@ -60,12 +68,19 @@ fn a_snapshot_opens_anywhere_without_secret_values_and_so_does_kubectl_output() 
     assert_eq!(case.report("diff --from ../saved --kubeconfig absent"), case.report("diff shop"));
     let bytes = std::fs::read(case.home.join("saved")).unwrap();
     let text = String::from_utf8(packing::gunzip(bytes.clone(), 99).unwrap()).unwrap();
-    assert!(["from-git-7f3a", "by-hand-91cc"].iter().all(|value| !text.contains(value) && !text.contains(&secret::encode(value))));
+    assert!(
+        ["from-git-7f3a", "by-hand-91cc"]
+            .iter()
+            .all(|value| !text.contains(value) && !text.contains(&secret::encode(value)))
+    );
     case.kdrift("sync --from ../saved --yes").exits(2);
     std::fs::write(case.home.join("saved"), &bytes[..bytes.len() / 2]).unwrap();
     case.kdrift("diff --from ../saved").exits(2).says("cut off");
     case.write_text("../dump.yaml", &case.kubectl("get configmap/settings -o yaml"));
-    assert_eq!(case.states("shop --from ../dump.yaml"), "ConfigMap/elsewhere=Unknown ConfigMap/settings=Drifted Secret/token=Unknown");
+    assert_eq!(
+        case.states("shop --from ../dump.yaml"),
+        "ConfigMap/elsewhere=Unknown ConfigMap/settings=Drifted Secret/token=Unknown"
+    );
 }
 
 /// Adds the context `twin`, another namespace of the same cluster, and `down`, where nothing listens.
@@ -85,27 +100,50 @@ fn one_cluster_being_down_affects_only_its_own_rows() {
     case.write_text("kdrift.yaml", "applications: [{path: shop, contexts: [test, twin, down]}]\n");
     case.act("sync --context test --context twin").says("→ test").says("→ twin");
     let document = case.kdrift("diff -o json --request-timeout 3s").exits(2).json();
-    let states: Vec<_> = document.items("apps").iter().map(|app| format!("{} {}", app.text("context"), app.text("sync"))).collect();
+    let states: Vec<_> =
+        document.items("apps").iter().map(|app| format!("{} {}", app.text("context"), app.text("sync"))).collect();
     assert_eq!(states, ["down Unknown", "test InSync", "twin InSync"]);
 }
 
 #[test]
 fn argo_and_flux_objects_configure_a_checkout_and_what_is_not_reproduced_is_unknown() {
     let case = Case::new();
-    let kinds = [("argoproj.io/v1alpha1", "Application"), ("kustomize.toolkit.fluxcd.io/v1", "Kustomization"), ("source.toolkit.fluxcd.io/v1", "GitRepository")];
+    let kinds = [
+        ("argoproj.io/v1alpha1", "Application"),
+        ("kustomize.toolkit.fluxcd.io/v1", "Kustomization"),
+        ("source.toolkit.fluxcd.io/v1", "GitRepository"),
+    ];
     case.apply(&kinds.map(|(api_version, kind)| definition(api_version, kind)));
     case.kubectl("wait --for condition=Established crd/applications.argoproj.io crd/kustomizations.kustomize.toolkit.fluxcd.io crd/gitrepositories.source.toolkit.fluxcd.io");
     let (namespace, url) = (&case.namespace, format!("https://git.test/{}.git", case.namespace));
     case.run("git", &format!("remote add origin git@git.test:{namespace}"));
     case.write("shop/all.yaml", &[config_map("argo", "a")]);
-    case.write("flux/all.yaml", &[config_map("flux", "a"), config_map("substituted", "${MODE}"), config_map("encrypted", "ENC[AES256_GCM,data:x]")]);
+    case.write(
+        "flux/all.yaml",
+        &[
+            config_map("flux", "a"),
+            config_map("substituted", "${MODE}"),
+            config_map("encrypted", "ENC[AES256_GCM,data:x]"),
+        ],
+    );
     let argo = json!({"spec": {"source": {"repoURL": url, "path": "shop"}, "destination": {"name": "in-cluster", "namespace": namespace},
         "ignoreDifferences": [{"kind": "ConfigMap", "jsonPointers": ["/data/mode"]}]}, "status": {"resources": [{"kind": "ConfigMap", "namespace": namespace, "name": "argo-old"}]}});
     let flux = json!({"spec": {"path": "./flux", "targetNamespace": namespace, "sourceRef": {"kind": "GitRepository", "name": "x"}, "postBuild": {}},
         "status": {"inventory": {"entries": [{"id": format!("{namespace}_flux-old__ConfigMap")}]}}});
     let bodies = [argo, flux, json!({"spec": {"url": url}})];
-    case.apply(&kinds.iter().zip(bodies).map(|((api_version, kind), body)| object(api_version, kind, "x", body)).collect::<Vec<_>>());
-    case.apply(&[config_map("argo", "ignored"), config_map("argo-old", "a"), config_map("flux", "a"), config_map("flux-old", "a")]);
+    case.apply(
+        &kinds
+            .iter()
+            .zip(bodies)
+            .map(|((api_version, kind), body)| object(api_version, kind, "x", body))
+            .collect::<Vec<_>>(),
+    );
+    case.apply(&[
+        config_map("argo", "ignored"),
+        config_map("argo-old", "a"),
+        config_map("flux", "a"),
+        config_map("flux-old", "a"),
+    ]);
     let states = case.states("-n default").replace("ConfigMap/", "");
     assert_eq!(states, "argo=InSync argo-old=Extra encrypted=Unknown flux=InSync flux-old=Extra substituted=Unknown");
     case.kdrift("sync -n default --prune --yes").exits(0).says("SOPS");

@@ -44,14 +44,35 @@ fn the_json_schema_and_the_configuration_reference_have_exactly_the_keys_that_ar
 
 #[test]
 fn each_folder_imports_only_what_the_architecture_page_allows() {
-    let (page, imports) = (read("docs/architecture.md"), regex::Regex::new(r"crate::(?:\{([a-z0-9_, ]+)\}|([a-z0-9_]+))").unwrap());
-    for folder in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src")).unwrap().flatten().filter(|entry| entry.path().is_dir()) {
+    let (page, imports) =
+        (read("docs/architecture.md"), regex::Regex::new(r"crate::(?:\{([a-z0-9_, ]+)\}|([a-z0-9_]+))").unwrap());
+    for folder in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src"))
+        .unwrap()
+        .flatten()
+        .filter(|entry| entry.path().is_dir())
+    {
         let name = folder.file_name().into_string().unwrap();
-        let allowed = page.lines().find(|line| line.starts_with(&format!("| `{name}` |"))).unwrap().rsplit('|').nth(1).unwrap();
-        for file in std::fs::read_dir(folder.path()).unwrap().flatten().map(|entry| entry.path()).filter(|path| path.is_file() && !path.ends_with("tests.rs")) {
+        let allowed =
+            page.lines().find(|line| line.starts_with(&format!("| `{name}` |"))).unwrap().rsplit('|').nth(1).unwrap();
+        for file in std::fs::read_dir(folder.path())
+            .unwrap()
+            .flatten()
+            .map(|entry| entry.path())
+            .filter(|path| path.is_file() && !path.ends_with("tests.rs"))
+        {
             let code = std::fs::read_to_string(&file).unwrap();
-            for used in imports.captures_iter(&code).flat_map(|found| found.get(1).or(found.get(2)).unwrap().as_str().split(", ")) {
-                assert!(used == name || used == "model" || allowed.trim() == "all" || allowed.split(',').any(|one| one.trim() == used), "{} uses {used}", file.display());
+            for used in imports
+                .captures_iter(&code)
+                .flat_map(|found| found.get(1).or(found.get(2)).unwrap().as_str().split(", "))
+            {
+                assert!(
+                    used == name
+                        || used == "model"
+                        || allowed.trim() == "all"
+                        || allowed.split(',').any(|one| one.trim() == used),
+                    "{} uses {used}",
+                    file.display()
+                );
             }
             assert!(name == "k8s" || !code.contains("kube::"), "{} names kube", file.display());
         }

@@ -25,11 +25,17 @@ fn a_local_cluster_outlives_a_killed_create_and_leaves_no_process() {
     let case = Case::new();
     let folder = case.home.join("XDG_STATE_HOME/kdrift/clusters/mine");
     let killed = case.start("cluster create mine --provider local");
-    let server = eventually("its API server", || std::fs::read_to_string(folder.join("kube-apiserver.pid")).ok().filter(|id| !id.is_empty()));
+    let server = eventually("its API server", || {
+        std::fs::read_to_string(folder.join("kube-apiserver.pid")).ok().filter(|id| !id.is_empty())
+    });
     drop(killed);
     full_circle(&case, "mine", "--provider local");
     // A process that nobody has reaped yet shows as Z.
-    eventually("its end", || matches!(case.run("sh", &format!("-c kill${{IFS}}-0${{IFS}}{server}")).code, 1..).then_some(()).or(std::fs::read_to_string(format!("/proc/{server}/stat")).ok().filter(|stat| stat.contains(") Z")).map(drop)));
+    eventually("its end", || {
+        matches!(case.run("sh", &format!("-c kill${{IFS}}-0${{IFS}}{server}")).code, 1..).then_some(()).or(
+            std::fs::read_to_string(format!("/proc/{server}/stat")).ok().filter(|stat| stat.contains(") Z")).map(drop),
+        )
+    });
 }
 
 #[test]
@@ -48,14 +54,20 @@ fn the_static_provider_copies_a_kubeconfig_with_its_relative_files() {
 fn the_kind_provider_drives_the_program_and_never_the_users_kubeconfig() {
     let case = Case::new();
     let real = CLUSTER.kubeconfig();
-    case.install("kind", &format!(r#"echo "$*" >> "$HOME/calls"
+    case.install(
+        "kind",
+        &format!(
+            r#"echo "$*" >> "$HOME/calls"
 case "$1 $2 $3 $5" in
   'get clusters  ') cat "$HOME/made" 2>/dev/null || echo 'No kind clusters found.' >&2 ;;
   'create cluster --name --kubeconfig') test ! -e "$HOME/made" && echo "$4" > "$HOME/made" && cp '{0}' "$6" ;;
   'get kubeconfig --name ') cat '{0}' ;;
   'delete cluster --name --kubeconfig') rm -f "$HOME/made" ;;
   *) exit 1 ;;
-esac"#, real.display()));
+esac"#,
+            real.display()
+        ),
+    );
     full_circle(&case, "boxed", "--provider kind --set image=node:1");
     assert_eq!(case.read("../calls").matches("--image node:1 --wait 5m").count(), 1);
     case.write_text("../made", "theirs\n");
@@ -72,17 +84,31 @@ fn without_conda_programs_are_downloaded_and_their_checksums_verified() {
     case.write_text("unpacked/etcd", "#!/bin/sh\n");
     case.run("tar", "-czf etcd.tar.gz unpacked").exits(0);
     let archive = std::fs::read(case.repository.join("etcd.tar.gz")).unwrap();
-    let port = serve(None, move |asked| ("200 OK".to_owned(), match asked.target() {
-        target if target.ends_with(".tar.gz") => archive.clone(),
-        target if target.ends_with("SHA256SUMS") => digest(&archive, 64).into_bytes(),
-        target if target.ends_with(".sha256") => digest("the real program", 64).into_bytes(),
-        _ => b"another program".to_vec(),
-    }));
+    let port = serve(None, move |asked| {
+        (
+            "200 OK".to_owned(),
+            match asked.target() {
+                target if target.ends_with(".tar.gz") => archive.clone(),
+                target if target.ends_with("SHA256SUMS") => digest(&archive, 64).into_bytes(),
+                target if target.ends_with(".sha256") => digest("the real program", 64).into_bytes(),
+                _ => b"another program".to_vec(),
+            },
+        )
+    });
     let mut command = case.command(KDRIFT, "cluster create mine");
-    command.env("PATH", case.home.join("bin")).env("KDRIFT_DOWNLOAD_MIRROR", format!("http://127.0.0.1:{port}")).env("no_proxy", "127.0.0.1");
-    finish(&mut command, "").exits(2).says("Downloading etcd").says("kube-apiserver does not match its published checksum");
+    command
+        .env("PATH", case.home.join("bin"))
+        .env("KDRIFT_DOWNLOAD_MIRROR", format!("http://127.0.0.1:{port}"))
+        .env("no_proxy", "127.0.0.1");
+    finish(&mut command, "")
+        .exits(2)
+        .says("Downloading etcd")
+        .says("kube-apiserver does not match its published checksum");
     let tools = case.home.join("XDG_CACHE_HOME/kdrift/tools");
-    assert!(tools.join("etcd-3.4.16/bin/etcd").exists() && !tools.join("kubernetes-server-1.34.3/bin/kube-apiserver").exists());
+    assert!(
+        tools.join("etcd-3.4.16/bin/etcd").exists()
+            && !tools.join("kubernetes-server-1.34.3/bin/kube-apiserver").exists()
+    );
 }
 
 #[test]
@@ -92,7 +118,17 @@ fn a_rehearsal_that_fails_names_the_stage_deletes_its_cluster_and_leaves_the_rea
     release(&case, "web:1", &[]);
     case.kubectl("apply -f shop");
     release(&case, "crash:2", &[]);
-    case.kdrift("rehearse shop").exits(2).says("failed  1/3 canary").says("passed  delete the cluster").says("simulated").says("CrashLoopBackOff");
-    assert_eq!((case.kubectl("get deployments,secrets,leases -o name"), case.kdrift("cluster list").out.lines().count()), ("deployment.apps/web\n".to_owned(), 1));
-    case.kdrift("rehearse shop --provider static --set kubeconfig=../kubeconfig --yes").exits(2).says("points at the real cluster");
+    case.kdrift("rehearse shop")
+        .exits(2)
+        .says("failed  1/3 canary")
+        .says("passed  delete the cluster")
+        .says("simulated")
+        .says("CrashLoopBackOff");
+    assert_eq!(
+        (case.kubectl("get deployments,secrets,leases -o name"), case.kdrift("cluster list").out.lines().count()),
+        ("deployment.apps/web\n".to_owned(), 1)
+    );
+    case.kdrift("rehearse shop --provider static --set kubeconfig=../kubeconfig --yes")
+        .exits(2)
+        .says("points at the real cluster");
 }

@@ -9,9 +9,16 @@ pub const VARIANT: &str = "kdrift.dev/variant";
 /// A Deployment and a Service that select by variant, and a ConfigMap that the pods use.
 pub fn release(case: &Case, image: &str, more: &[Value]) {
     let labels = json!({"app": "web", VARIANT: "primary"});
-    let mut web = with(with(deployment("web", image), "spec.selector.matchLabels", labels.clone()), "spec.template.metadata.labels", labels.clone());
+    let mut web = with(
+        with(deployment("web", image), "spec.selector.matchLabels", labels.clone()),
+        "spec.template.metadata.labels",
+        labels.clone(),
+    );
     web["spec"]["template"]["spec"]["containers"][0]["envFrom"] = json!([{"configMapRef": {"name": "settings"}}]);
-    case.write("shop/all.yaml", &[&[web, with(service("web"), "spec.selector", labels), config_map("settings", image)], more].concat());
+    case.write(
+        "shop/all.yaml",
+        &[&[web, with(service("web"), "spec.selector", labels), config_map("settings", image)], more].concat(),
+    );
     case.commit();
 }
 
@@ -26,7 +33,10 @@ pub fn routed_to(case: &Case) -> String {
 #[track_caller]
 pub fn assert_settled_on(case: &Case, image: &str) {
     let names = ["deployments", "services", "configmaps"].map(|kind| case.names(kind)).join(" ");
-    assert_eq!([names, case.image("web"), plain(case.get("configmap/settings").at("data.mode")), routed_to(case)], ["web web settings", image, image, "primary"]);
+    assert_eq!(
+        [names, case.image("web"), plain(case.get("configmap/settings").at("data.mode")), routed_to(case)],
+        ["web web settings", image, image, "primary"]
+    );
 }
 
 #[test]
@@ -37,12 +47,20 @@ fn an_ordinary_app_gets_a_canary_by_pod_count_and_a_baseline_of_what_is_live() {
     case.act("canary rollout");
     case.act("baseline rollout");
     case.act("traffic --canary 50 --baseline 25");
-    assert_eq!(["web", "web-canary", "web-baseline"].map(|name| (case.image(name), case.get(&format!("deployment/{name}")).replicas())).map(|(image, pods)| format!("{image} {pods}")), ["web:1 2", "web:2 4", "web:1 2"]);
+    assert_eq!(
+        ["web", "web-canary", "web-baseline"]
+            .map(|name| (case.image(name), case.get(&format!("deployment/{name}")).replicas()))
+            .map(|(image, pods)| format!("{image} {pods}")),
+        ["web:1 2", "web:2 4", "web:1 2"]
+    );
     assert_eq!(case.states("shop"), "Deployment/web=Drifted Service/web=InSync");
     case.act("promote");
     assert_eq!((case.names("deployments"), case.image("web")), ("web".to_owned(), "web:2".to_owned()));
     case.act("undo");
-    assert_eq!((case.names("deployments"), case.image("web")), ("web web-baseline web-canary".to_owned(), "web:1".to_owned()));
+    assert_eq!(
+        (case.names("deployments"), case.image("web")),
+        ("web web-baseline web-canary".to_owned(), "web:1".to_owned())
+    );
     case.act("rollback");
     assert_eq!((case.names("deployments"), case.image("web")), ("web".to_owned(), "web:1".to_owned()));
 }
@@ -50,7 +68,10 @@ fn an_ordinary_app_gets_a_canary_by_pod_count_and_a_baseline_of_what_is_live() {
 #[test]
 fn a_pipeline_is_pinned_stops_at_approvals_and_keeps_sync_out() {
     let case = Case::new();
-    pipeline(&case, "{name: K8S_CANARY_ROLLOUT}, {name: K8S_TRAFFIC_ROUTING, with: {all: canary}}, {name: ANALYSIS}, {name: K8S_PRIMARY_ROLLOUT}, {name: WAIT, with: {duration: 1s}}, {name: K8S_CANARY_CLEAN}");
+    pipeline(
+        &case,
+        "{name: K8S_CANARY_ROLLOUT}, {name: K8S_TRAFFIC_ROUTING, with: {all: canary}}, {name: ANALYSIS}, {name: K8S_PRIMARY_ROLLOUT}, {name: WAIT, with: {duration: 1s}}, {name: K8S_CANARY_CLEAN}",
+    );
     release(&case, "web:1", &[]);
     case.act("deploy").says("Quick sync");
     release(&case, "web:2", &[]);
@@ -69,12 +90,19 @@ fn a_pipeline_is_validated_whole_and_a_failed_stage_rolls_back() {
     release(&case, "web:1", &[]);
     case.act("sync");
     release(&case, "web:2", &[config_map("added", "a")]);
-    for (last, words) in [("{name: ECS_SYNC}", "ECS_SYNC"), ("{name: K8S_TRAFFIC_ROUTING, with: {canary: 50}}", "one variant at a time"), ("{name: SCRIPT_RUN, with: {run: exit 3}}", "exit 3")] {
+    for (last, words) in [
+        ("{name: ECS_SYNC}", "ECS_SYNC"),
+        ("{name: K8S_TRAFFIC_ROUTING, with: {canary: 50}}", "one variant at a time"),
+        ("{name: SCRIPT_RUN, with: {run: exit 3}}", "exit 3"),
+    ] {
         pipeline(&case, &format!("{{name: K8S_CANARY_ROLLOUT}}, {{name: WAIT_APPROVAL}}, {last}"));
         case.kdrift("deploy shop --yes").exits(2).says(words);
         assert_settled_on(&case, "web:1");
     }
-    pipeline(&case, "{name: K8S_CANARY_ROLLOUT}, {name: K8S_PRIMARY_ROLLOUT}, {name: SCRIPT_RUN, with: {run: exit 3, onRollback: touch ../undone}}");
+    pipeline(
+        &case,
+        "{name: K8S_CANARY_ROLLOUT}, {name: K8S_PRIMARY_ROLLOUT}, {name: SCRIPT_RUN, with: {run: exit 3, onRollback: touch ../undone}}",
+    );
     case.kdrift("deploy shop --yes --allow-scripts").exits(2).says("rolled back");
     assert_settled_on(&case, "web:1");
     assert!(case.repository.join("undone").exists());
@@ -86,14 +114,22 @@ fn an_http_route_gets_weights_and_loses_a_backend_before_its_service_goes() {
     case.apply(&[definition("gateway.networking.k8s.io/v1", "HTTPRoute")]);
     case.kubectl("wait --for condition=Established crd/httproutes.gateway.networking.k8s.io");
     let backends = json!([{"name": "web", "port": 80, "weight": 3}, {"name": "old", "port": 80}]);
-    let route = [object("gateway.networking.k8s.io/v1", "HTTPRoute", "web", json!({"spec": {"rules": [{"backendRefs": backends}]}}))];
+    let route = [object(
+        "gateway.networking.k8s.io/v1",
+        "HTTPRoute",
+        "web",
+        json!({"spec": {"rules": [{"backendRefs": backends}]}}),
+    )];
     release(&case, "web:1", &route);
     case.act("sync --no-wait");
     release(&case, "web:2", &route);
     case.act("canary rollout --service");
     case.act("traffic --canary 20").says("Unconfirmed");
     let live = || case.get("httproute/web")["spec"]["rules"][0]["backendRefs"].clone();
-    assert_eq!(live().items("").iter().map(|one| format!("{} {}", one.text("name"), one["weight"])).collect::<Vec<_>>(), ["web 240", "web-canary 60", "old 100"]);
+    assert_eq!(
+        live().items("").iter().map(|one| format!("{} {}", one.text("name"), one["weight"])).collect::<Vec<_>>(),
+        ["web 240", "web-canary 60", "old 100"]
+    );
     let said = case.act("canary clean --no-wait").err;
     assert!(said.find("update HTTPRoute") < said.find("delete Service/web-canary"));
     assert_eq!(live(), backends);

@@ -66,6 +66,9 @@ fn healing_repairs_hand_edits_but_never_ships_a_commit_and_backs_off_from_a_figh
     }
     healer.prints("keeps changing it back", 1);
     eventually("the repair", || (case.get("configmap/edited").text("data.mode") == "a").then_some(()));
-    assert_eq!((case.names("configmaps"), case.get("configmap/ahead").text("data.mode")), ("ahead edited".to_owned(), "a"));
+    assert_eq!(
+        (case.names("configmaps"), case.get("configmap/ahead").text("data.mode")),
+        ("ahead edited".to_owned(), "a")
+    );
     assert_eq!(case.kdrift("history shop -o json").json()["apps"][0].items("revisions").len(), 1);
 }

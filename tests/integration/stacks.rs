@@ -15,7 +15,13 @@ fn management() -> Case {
     static INSTALL: std::sync::Once = std::sync::Once::new();
     let case = Case::new();
     INSTALL.call_once(|| {
-        let kinds = [(CLUSTER_API, "Cluster"), (CLUSTER_API, "ClusterClass"), (CLUSTER_API, "Machine"), (STACKS, "ClusterStack"), (STACKS, "ClusterStackRelease")];
+        let kinds = [
+            (CLUSTER_API, "Cluster"),
+            (CLUSTER_API, "ClusterClass"),
+            (CLUSTER_API, "Machine"),
+            (STACKS, "ClusterStack"),
+            (STACKS, "ClusterStackRelease"),
+        ];
         for crd in kinds.map(|(api_version, kind)| definition(api_version, kind)) {
             let subresources = if crd.text("spec.names.kind") == "Cluster" { json!({"status": {}}) } else { json!({}) };
             let mut crd = crd;
@@ -28,12 +34,26 @@ fn management() -> Case {
 }
 
 fn release(name: &str, version: &str) -> [Value; 2] {
-    let class = object(CLUSTER_API, "ClusterClass", name, json!({"spec": {"workers": {"machineDeployments": [{"class": "small"}]}}}));
-    [object(STACKS, "ClusterStackRelease", name, json!({"status": {"ready": true, "kubernetesVersion": version}})), class]
+    let class = object(
+        CLUSTER_API,
+        "ClusterClass",
+        name,
+        json!({"spec": {"workers": {"machineDeployments": [{"class": "small"}]}}}),
+    );
+    [
+        object(STACKS, "ClusterStackRelease", name, json!({"status": {"ready": true, "kubernetesVersion": version}})),
+        class,
+    ]
 }
 
 fn set_conditions(case: &Case, name: &str, conditions: &Value) {
-    case.run("kubectl", &format!("patch cluster/{name} --subresource status --type merge -p {}", json!({"status": {"conditions": conditions}})));
+    case.run(
+        "kubectl",
+        &format!(
+            "patch cluster/{name} --subresource status --type merge -p {}",
+            json!({"status": {"conditions": conditions}})
+        ),
+    );
 }
 
 fn provision(case: &Case, name: &str, kubeconfig: &str) {
@@ -47,7 +67,9 @@ fn control(case: &Case, kubeconfig: &str, is_done: &AtomicBool) {
         for object in case.get("clusters,clusterstacks").items("items") {
             match object.text("kind") {
                 "ClusterStack" => case.apply(&release("docker-mine-1-34-v1", "v1.34.1")),
-                _ if object.condition("Available").is_none() => provision(case, object.text("metadata.name"), kubeconfig),
+                _ if object.condition("Available").is_none() => {
+                    provision(case, object.text("metadata.name"), kubeconfig)
+                }
                 _ => {}
             }
         }
@@ -60,7 +82,15 @@ fn a_clusters_file_gives_a_cluster_that_connects_and_a_killed_create_resumes() {
     let (case, workload, is_done) = (management(), own_cluster(), AtomicBool::new(false));
     case.apply(&release("docker-other-1-34-v7", "v1.34.9"));
     case.write_text("clusters.yaml", "clusters:\n  edge:\n    kind: clusterstacks\n    config:\n      kubernetesVersion: '1.34'\n      vars: {num_worker_nodes: 1}\n      templates: {cluster: cluster.yaml, clusterstack: stack.yaml}\n");
-    case.write("stack.yaml", &[object(STACKS, "ClusterStack", "mine", json!({"spec": {"provider": "docker", "name": "mine", "kubernetesVersion": "1.34"}}))]);
+    case.write(
+        "stack.yaml",
+        &[object(
+            STACKS,
+            "ClusterStack",
+            "mine",
+            json!({"spec": {"provider": "docker", "name": "mine", "kubernetesVersion": "1.34"}}),
+        )],
+    );
     case.write_text("cluster.yaml", &format!("apiVersion: {CLUSTER_API}\n{}", "kind: Cluster\nmetadata:\n  name: {{ name }}\nspec:\n  topology:\n    version: {{ cs_version }}\n    classRef:\n      name: {{ cs_class_name }}\n"));
     case.start("cluster create edge --file clusters.yaml --yes").prints("for a ready ClusterStackRelease", 1);
     let kubeconfig = std::fs::read_to_string(workload.kubeconfig()).unwrap();
@@ -68,8 +98,14 @@ fn a_clusters_file_gives_a_cluster_that_connects_and_a_killed_create_resumes() {
         scope.spawn(|| control(&case, &kubeconfig, &is_done));
         let test = scope.spawn(|| {
             case.kdrift("cluster create edge --file clusters.yaml --yes").exits(0);
-            assert_eq!(case.get("cluster/edge").at("spec.topology"), &json!({"version": "v1.34.1", "classRef": {"name": "docker-mine-1-34-v1"}}));
-            Terminal::open(&case, "-l kdrift.dev/cluster=edge").shows(" live").press("/cluster/edge\rGO").shows("node/node-1");
+            assert_eq!(
+                case.get("cluster/edge").at("spec.topology"),
+                &json!({"version": "v1.34.1", "classRef": {"name": "docker-mine-1-34-v1"}})
+            );
+            Terminal::open(&case, "-l kdrift.dev/cluster=edge")
+                .shows(" live")
+                .press("/cluster/edge\rGO")
+                .shows("node/node-1");
             full_circle(&case, "edge", "--file clusters.yaml --yes");
         });
         let outcome = test.join();
@@ -92,7 +128,11 @@ fn each_guard_refuses_with_its_reason() {
     case.apply(&[class]);
     ["create theirs", "delete theirs"].into_iter().for_each(|command| _ = run(command).says("--take-over"));
     run("create edge --timeout 1s").says("Cluster API to take it up");
-    case.apply(&[with(object(CLUSTER_API, "Machine", "m", json!({"status": {"phase": "Pending"}})), "metadata.labels", json!({"cluster.x-k8s.io/cluster-name": "edge"}))]);
+    case.apply(&[with(
+        object(CLUSTER_API, "Machine", "m", json!({"status": {"phase": "Pending"}})),
+        "metadata.labels",
+        json!({"cluster.x-k8s.io/cluster-name": "edge"}),
+    )]);
     set_conditions(&case, "edge", &json!([{"type": "InfrastructureReady", "status": "False", "reason": "NoQuota"}]));
     run("create edge --timeout 2s").says("InfrastructureReady (NoQuota)").says("Machine/m: Pending");
     provision(&case, "edge", "clusters: [{name: c}]\nusers: [{name: u, user: {exec: {command: touch}}}]\n");

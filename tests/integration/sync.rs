@@ -16,14 +16,23 @@ fn nothing_is_written_without_consent_or_when_any_object_is_invalid() {
     case.kdrift("sync shop --yes").exits(2).says("--confirm test");
     case.write("shop/web.yaml", &[with(deployment("web", "web:1"), "spec.replicas", json!(-1))]);
     case.kdrift("sync shop --yes --confirm test").exits(2).says("spec.replicas");
-    assert_eq!(case.kubectl("get configmaps,secrets,leases,deployments -o name").replace("configmap/kube-root-ca.crt\n", ""), "");
+    assert_eq!(
+        case.kubectl("get configmaps,secrets,leases,deployments -o name").replace("configmap/kube-root-ca.crt\n", ""),
+        ""
+    );
 }
 
 #[test]
 fn one_sync_makes_a_namespace_a_crd_and_their_objects_for_several_applications() {
     let case = Case::new();
     let home = format!("{}-new", case.namespace);
-    case.write("shop/a.yaml", &[object("order.kdrift.test/v1", "Gadget", "one", json!({})), object("v1", "Secret", "token", json!({"stringData": {"a": "b"}}))]);
+    case.write(
+        "shop/a.yaml",
+        &[
+            object("order.kdrift.test/v1", "Gadget", "one", json!({})),
+            object("v1", "Secret", "token", json!({"stringData": {"a": "b"}})),
+        ],
+    );
     case.write("shop/z.yaml", &[definition("order.kdrift.test/v1", "Gadget")]);
     case.write("other/a.yaml", &[config_map("other", "a")]);
     case.write_text("kdrift.yaml", "applications: [{path: shop}, {path: other}]\n");
@@ -36,7 +45,10 @@ fn an_immutable_field_is_found_before_any_write_and_recreating_takes_its_own_con
     let case = Case::new();
     case.write("shop/all.yaml", &[config_map("settings", "a"), deployment("web", "web:1")]);
     case.act("sync");
-    case.write("shop/all.yaml", &[config_map("settings", "b"), with(deployment("other", "web:1"), "metadata.name", json!("web"))]);
+    case.write(
+        "shop/all.yaml",
+        &[config_map("settings", "b"), with(deployment("other", "web:1"), "metadata.name", json!("web"))],
+    );
     case.kdrift("sync shop --yes").exits(2).says("immutable").says("--recreate Deployment/web");
     assert_eq!(case.get("configmap/settings").text("data.mode"), "a");
     case.act("sync --recreate deploy/web");
@@ -63,8 +75,22 @@ fn one_field_can_be_reverted_alone_and_undo_brings_it_back() {
 #[test]
 fn prune_deletes_only_what_is_provably_ours_and_undo_restores_it() {
     let case = Case::new();
-    let claim = object("v1", "PersistentVolumeClaim", "data", json!({"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}}));
-    case.write("shop/all.yaml", &[config_map("kept", "a"), config_map("retired", "a"), config_map("remade", "a"), config_map("moved", "a"), claim]);
+    let claim = object(
+        "v1",
+        "PersistentVolumeClaim",
+        "data",
+        json!({"spec": {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}}),
+    );
+    case.write(
+        "shop/all.yaml",
+        &[
+            config_map("kept", "a"),
+            config_map("retired", "a"),
+            config_map("remade", "a"),
+            config_map("moved", "a"),
+            claim,
+        ],
+    );
     case.act("sync --no-wait");
     case.kubectl("delete configmap/remade");
     case.apply(&[config_map("remade", "a")]);
@@ -124,8 +150,21 @@ fn state_from_another_repository_is_refused_until_it_is_taken_over() {
 #[test]
 fn history_is_bounded_and_a_large_revision_is_split_over_secrets() {
     let case = Case::new();
-    let noise = |seed| secret::encode(std::iter::repeat_with({ let mut random = fastrand::Rng::with_seed(seed); move || random.u8(..) }).take(600_000).collect::<Vec<_>>());
-    case.write_text("shop/all.json", &json!({"apiVersion": "v1", "kind": "List", "items": [config_map("a", &noise(1)), config_map("b", &noise(2))]}).to_string());
+    let noise = |seed| {
+        secret::encode(
+            std::iter::repeat_with({
+                let mut random = fastrand::Rng::with_seed(seed);
+                move || random.u8(..)
+            })
+            .take(600_000)
+            .collect::<Vec<_>>(),
+        )
+    };
+    case.write_text(
+        "shop/all.json",
+        &json!({"apiVersion": "v1", "kind": "List", "items": [config_map("a", &noise(1)), config_map("b", &noise(2))]})
+            .to_string(),
+    );
     case.act("sync");
     assert!(case.kubectl("get secrets -o name").lines().any(|name| name.ends_with("-1")));
     for number in 0..12 {
@@ -142,7 +181,9 @@ fn the_documented_roles_are_enough_and_no_more() {
     case.write("shop/all.yaml", &[deployment("web", "web:1"), service("web"), config_map("settings", "a")]);
     case.kubectl(concat!("apply -f ", env!("CARGO_MANIFEST_DIR"), "/assets/roles.yaml"));
     for (user, roles) in [("viewer", "viewer"), ("operator", "viewer operator"), ("healer", "viewer healer")] {
-        roles.split(' ').for_each(|role| _ = case.kubectl(&format!("create rolebinding {user}-{role} --clusterrole kdrift-{role} --user {user}")));
+        roles.split(' ').for_each(|role| {
+            _ = case.kubectl(&format!("create rolebinding {user}-{role} --clusterrole kdrift-{role} --user {user}"))
+        });
     }
     eventually("the rights", || (case.run("kubectl", "auth can-i create leases --as healer").code == 0).then_some(()));
     case.kdrift("sync shop --yes --as viewer").exits(2).says("forbidden");
@@ -154,5 +195,7 @@ fn the_documented_roles_are_enough_and_no_more() {
     healer.prints("ready", 1);
     case.kubectl("set env deployment/web DEBUG=1");
     healer.prints("healed Deployment/web", 1);
-    eventually("the Event", || case.kubectl("get events --field-selector reason=DriftHealed").contains("env DEBUG").then_some(()));
+    eventually("the Event", || {
+        case.kubectl("get events --field-selector reason=DriftHealed").contains("env DEBUG").then_some(())
+    });
 }

@@ -33,7 +33,10 @@ fn a_marked_field_is_reverted_alone_and_the_timeline_rolls_back_to_a_row() {
     case.kubectl("set env deployment/web A=1 B=2");
     let mut terminal = Terminal::open(&case, "shop");
     terminal.shows("hidden").press("\tj ").shows("1 marked").press("as").confirm("sync");
-    assert_eq!(case.get("deployment/web").at("spec.template.spec.containers")[0]["env"], json!([{"name": "A", "value": "1"}]));
+    assert_eq!(
+        case.get("deployment/web").at("spec.template.spec.containers")[0]["env"],
+        json!([{"name": "A", "value": "1"}])
+    );
     terminal.press("\tg3").shows("commit").shows("LAST GOOD").shows("kdrift ").press("G").shows("web:2 → web:1");
     terminal.press("c").shows("Copied").press("ar").confirm("rollback");
     assert!(String::from_utf8_lossy(&terminal.raw.lock().unwrap()).contains("\x1b]52;"));
@@ -43,15 +46,30 @@ fn a_marked_field_is_reverted_alone_and_the_timeline_rolls_back_to_a_row() {
 #[test]
 fn secrets_events_logs_and_the_editor_are_each_a_key_away() {
     let case = Case::new();
-    case.write("shop/all.yaml", &[deployment("web", "web:1"), object("v1", "Secret", "token", json!({"stringData": {"key": "hush-4711"}}))]);
+    case.write(
+        "shop/all.yaml",
+        &[deployment("web", "web:1"), object("v1", "Secret", "token", json!({"stringData": {"key": "hush-4711"}}))],
+    );
     case.act("sync");
     case.install("editor", "echo \"$@\" > \"$HOME/edited\"");
     let mut terminal = Terminal::open(&case, "shop");
-    terminal.shows("2 objects healthy").press("je").shows("ScalingReplicaSet").press("l").shows("request 2").press("/starting\r").shows("starting");
+    terminal
+        .shows("2 objects healthy")
+        .press("je")
+        .shows("ScalingReplicaSet")
+        .press("l")
+        .shows("request 2")
+        .press("/starting\r")
+        .shows("starting");
     terminal.press("qqjy").shows("(hidden)");
     assert!(!String::from_utf8_lossy(&terminal.raw.lock().unwrap()).contains("hush"));
     terminal.press("x").shows("hush-4711").press("o");
-    assert!(eventually("the editor", || std::fs::read_to_string(case.home.join("edited")).ok().filter(|text| !text.is_empty())).contains("shop/all.yaml"));
+    assert!(
+        eventually("the editor", || std::fs::read_to_string(case.home.join("edited"))
+            .ok()
+            .filter(|text| !text.is_empty()))
+        .contains("shop/all.yaml")
+    );
     terminal.shows("[yaml]");
 }
 
@@ -64,7 +82,13 @@ fn contexts_and_namespaces_switch_and_an_object_is_compared_across_clusters() {
         case.act(&format!("sync --context {context}"));
     }
     let mut terminal = Terminal::open(&case, "shop");
-    terminal.shows("1 object healthy").press(":ctx nowhere\r").shows("has no context").press(":ctx test twin\r").shows("shop @twin").shows("source is ahead");
+    terminal
+        .shows("1 object healthy")
+        .press(":ctx nowhere\r")
+        .shows("has no context")
+        .press(":ctx test twin\r")
+        .shows("shop @twin")
+        .shows("source is ahead");
     terminal.press("v").shows("over-there → here").press("q:ns kube-public\r").shows("2 drifted");
     terminal.press("/zzz").shows("0 of 2 match");
 }
@@ -76,7 +100,11 @@ fn the_terminal_is_given_back_on_quit_and_on_a_signal() {
         let mut terminal = Terminal::open(&case, "--ascii");
         terminal.shows("Nothing in test-").shows("No manifests here");
         assert!(terminal.text().is_ascii());
-        if is_signalled { drop(case.run("kill", &terminal.child.process_id().unwrap().to_string())) } else { _ = terminal.press("q") }
+        if is_signalled {
+            drop(case.run("kill", &terminal.child.process_id().unwrap().to_string()))
+        } else {
+            _ = terminal.press("q")
+        }
         assert_eq!(terminal.exit_code(), 0);
         eventually("the usual screen", || (!terminal.parser.lock().unwrap().screen().alternate_screen()).then_some(()));
         assert_eq!(terminal.parser.lock().unwrap().screen().mouse_protocol_mode(), vt100::MouseProtocolMode::None);
@@ -86,17 +114,35 @@ fn the_terminal_is_given_back_on_quit_and_on_a_signal() {
 /// The screen as an SVG picture.
 fn picture(screen: &vt100::Screen) -> String {
     const COLOURS: [&str; 8] = ["#45475a", "#f38ba8", "#a6e3a1", "#f9e2af", "#89b4fa", "#f5c2e7", "#89dceb", "#cdd6f4"];
-    let (rows, columns) = screen.size();
+    let (rows, columns) = (screen.size().0.get(), screen.size().1.get());
     let (width, height) = (columns * 9 + 24, rows * 19 + 24);
-    let mut svg = format!("<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {width} {height}\" font-family=\"DejaVu Sans Mono,Menlo,Consolas,monospace\" font-size=\"15\">\n<rect width=\"100%\" height=\"100%\" rx=\"8\" fill=\"#1e1e2e\"/>\n");
+    let mut svg = format!(
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" viewBox=\"0 0 {width} {height}\" font-family=\"DejaVu Sans Mono,Menlo,Consolas,monospace\" font-size=\"15\">\n<rect width=\"100%\" height=\"100%\" rx=\"8\" fill=\"#1e1e2e\"/>\n"
+    );
     for row in 0..rows {
-        let cells: Vec<_> = (0..columns).filter_map(|column| Some((column, screen.cell(row, column)?))).filter(|(_, cell)| !cell.contents().trim().is_empty()).collect();
+        let cells: Vec<_> = (0..columns)
+            .filter_map(|column| Some((column, screen.cell(row, column)?)))
+            .filter(|(_, cell)| !cell.contents().trim().is_empty())
+            .collect();
         let look = |cell: &vt100::Cell| (cell.fgcolor(), cell.bold(), cell.dim(), cell.contents().is_ascii());
         for word in cells.chunk_by(|a, b| a.0 + 1 == b.0 && look(a.1) == look(b.1) && a.1.contents().is_ascii()) {
             let ((column, first), text) = (word[0], word.iter().map(|(_, cell)| cell.contents()).collect::<String>());
-            let colour = if let vt100::Color::Idx(index) = first.fgcolor() { COLOURS[usize::from(index % 8)] } else if first.dim() { "#8a8fa8" } else { COLOURS[7] };
-            let (text, weight) = (text.replace('&', "&amp;").replace('<', "&lt;"), if first.bold() { " font-weight=\"bold\"" } else { "" });
-            svg += &format!("<text x=\"{}\" y=\"{}\" fill=\"{colour}\"{weight}>{text}</text>", 12 + column * 9, 27 + row * 19);
+            let colour = if let vt100::Color::Idx(index) = first.fgcolor() {
+                COLOURS[usize::from(index % 8)]
+            } else if first.dim() {
+                "#8a8fa8"
+            } else {
+                COLOURS[7]
+            };
+            let (text, weight) = (
+                text.replace('&', "&amp;").replace('<', "&lt;"),
+                if first.bold() { " font-weight=\"bold\"" } else { "" },
+            );
+            svg += &format!(
+                "<text x=\"{}\" y=\"{}\" fill=\"{colour}\"{weight}>{text}</text>",
+                12 + column * 9,
+                27 + row * 19
+            );
         }
         svg.push('\n');
     }
@@ -111,7 +157,11 @@ fn the_demo_shows_its_incidents_and_leaves_nothing_behind() {
     let take = |terminal: &mut Terminal, name: &str| {
         if std::env::var_os("KDRIFT_UPDATE_PICTURES").is_some() {
             std::thread::sleep(std::time::Duration::from_secs(1));
-            std::fs::write(format!("{}/assets/{name}.svg", env!("CARGO_MANIFEST_DIR")), picture(terminal.parser.lock().unwrap().screen())).unwrap();
+            std::fs::write(
+                format!("{}/assets/{name}.svg", env!("CARGO_MANIFEST_DIR")),
+                picture(terminal.parser.lock().unwrap().screen()),
+            )
+            .unwrap();
         }
     };
     terminal.shows("1 failing").shows("3 drifted").shows("FATAL");
@@ -122,7 +172,9 @@ fn the_demo_shows_its_incidents_and_leaves_nothing_behind() {
     take(terminal.confirm("sync").shows("2 drifted").press("2").shows("[approval]"), "rollout");
     terminal.press("ap").confirm("promote").shows("No rollout is under way");
     let repository = std::path::Path::new(&kubeconfig).with_file_name("repository");
-    case.kdrift(&format!("rehearse {} --app checkout --base HEAD~1", repository.display())).exits(0).says("passed  rollback");
+    case.kdrift(&format!("rehearse {} --app checkout --base HEAD~1", repository.display()))
+        .exits(0)
+        .says("passed  rollback");
     assert_eq!(terminal.press("\x03").exit_code(), 0);
     assert!(!repository.exists());
 }

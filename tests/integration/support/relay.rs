@@ -39,14 +39,19 @@ pub struct Relay {
 impl Asked {
     /// Whether it changes something other than the lock.
     pub fn is_write(&self) -> bool {
-        !self.head.starts_with("GET") && !["dryRun", "/leases", "selfsubjectreviews"].iter().any(|word| self.target().contains(word) || self.head.starts_with("DELETE") && String::from_utf8_lossy(&self.body).contains("[\"All\"]"))
+        !self.head.starts_with("GET")
+            && !["dryRun", "/leases", "selfsubjectreviews"].iter().any(|word| {
+                self.target().contains(word)
+                    || self.head.starts_with("DELETE") && String::from_utf8_lossy(&self.body).contains("[\"All\"]")
+            })
     }
 }
 
 impl Relay {
     /// Returns the relay, and the flag that makes kdrift use it.
     pub fn new(case: &Case) -> (Self, String) {
-        let mut proxy = case.command("kubectl", "proxy --port 0").stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
+        let mut proxy =
+            case.command("kubectl", "proxy --port 0").stdout(Stdio::piped()).stderr(Stdio::null()).spawn().unwrap();
         let mut said = String::new();
         std::io::BufReader::new(proxy.stdout.as_mut().unwrap()).read_line(&mut said).unwrap();
         let upstream = said.split_whitespace().last().unwrap().to_owned();
@@ -54,7 +59,11 @@ impl Relay {
         let config = json!({"current-context": "relayed", "clusters": [{"name": "c", "cluster": {"server": format!("http://{}", listener.local_addr().unwrap())}}],
             "users": [{"name": "u", "user": {}}], "contexts": [{"name": "relayed", "context": {"cluster": "c", "user": "u", "namespace": case.namespace}}]});
         std::fs::write(case.home.join("relayed"), config.to_string()).unwrap();
-        let relay = Self { line: watch::Sender::new(Line::Open), rule: Arc::new(Mutex::new(Box::new(|_| Ruling::Pass))), proxy };
+        let relay = Self {
+            line: watch::Sender::new(Line::Open),
+            rule: Arc::new(Mutex::new(Box::new(|_| Ruling::Pass))),
+            proxy,
+        };
         let (line, rule) = (relay.line.clone(), relay.rule.clone());
         RUNTIME.spawn(async move {
             while let Ok((near, _)) = listener.accept().await {
@@ -80,7 +89,8 @@ impl Drop for Relay {
 }
 
 async fn carry(near: TcpStream, upstream: String, line: watch::Sender<Line>, rule: Rule) -> std::io::Result<()> {
-    let (mut state, (from_near, to_near), (mut from_far, mut to_far)) = (line.subscribe(), near.into_split(), TcpStream::connect(upstream).await?.into_split());
+    let (mut state, (from_near, to_near), (mut from_far, mut to_far)) =
+        (line.subscribe(), near.into_split(), TcpStream::connect(upstream).await?.into_split());
     let (mut from_near, to_near) = (BufReader::new(from_near), tokio::sync::Mutex::new(to_near));
     let requests = async {
         loop {
@@ -88,7 +98,15 @@ async fn carry(near: TcpStream, upstream: String, line: watch::Sender<Line>, rul
             let ruling = rule.lock().unwrap()(&asked);
             match ruling {
                 Ruling::Pass => to_far.write_all(&[asked.head.as_bytes(), &asked.body].concat()).await?,
-                Ruling::Answer(status, body) => to_near.lock().await.write_all(format!("HTTP/1.1 {status}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes()).await?,
+                Ruling::Answer(status, body) => {
+                    to_near
+                        .lock()
+                        .await
+                        .write_all(
+                            format!("HTTP/1.1 {status}\r\nContent-Length: {}\r\n\r\n{body}", body.len()).as_bytes(),
+                        )
+                        .await?
+                }
                 Ruling::Cut => return Ok::<_, std::io::Error>(line.send_modify(|line| *line = Line::Cut)),
             }
         }

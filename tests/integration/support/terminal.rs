@@ -27,7 +27,10 @@ impl Terminal {
         command.env_remove("NO_COLOR");
         command.env("VISUAL", "editor");
         case.environment().into_iter().for_each(|(name, value)| command.env(name, value));
-        let (parser, raw) = (Arc::new(Mutex::new(vt100::Parser::new(rows, cols, 0))), Arc::new(Mutex::new(Vec::new())));
+        let (parser, raw) = (
+            Arc::new(Mutex::new(vt100::Parser::new(rows.try_into().unwrap(), cols.try_into().unwrap(), 0))),
+            Arc::new(Mutex::new(Vec::new())),
+        );
         let (mut reader, screen, bytes) = (pair.master.try_clone_reader().unwrap(), parser.clone(), raw.clone());
         std::thread::spawn(move || {
             let mut buffer = vec![0; 64 << 10];
@@ -36,7 +39,13 @@ impl Terminal {
                 bytes.lock().unwrap().extend(&buffer[..length]);
             }
         });
-        Self { child: pair.slave.spawn_command(command).unwrap(), parser, raw, writer: pair.master.take_writer().unwrap(), _master: pair.master }
+        Self {
+            child: pair.slave.spawn_command(command).unwrap(),
+            parser,
+            raw,
+            writer: pair.master.take_writer().unwrap(),
+            _master: pair.master,
+        }
     }
 
     pub fn text(&self) -> String {

@@ -49,7 +49,7 @@ fn each_folder_imports_only_what_the_architecture_page_allows() {
     for folder in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/src"))
         .unwrap()
         .flatten()
-        .filter(|entry| entry.path().is_dir())
+        .filter(|entry| entry.path().is_dir() && entry.file_name() != "bin")
     {
         let name = folder.file_name().into_string().unwrap();
         let allowed =

@@ -13,18 +13,24 @@ const EDITS: usize = 60;
 
 fn application(name: &str) -> Vec<Value> {
     let object = |api_version: &str, kind: &str, mut body: Value| {
-        (body["apiVersion"], body["kind"], body["metadata"]) = (json!(api_version), json!(kind), json!({"name": name, "namespace": "default"}));
+        (body["apiVersion"], body["kind"], body["metadata"]) =
+            (json!(api_version), json!(kind), json!({"name": name, "namespace": "default"}));
         body
     };
     let container = json!({"name": "main", "image": "app:1", "envFrom": [{"configMapRef": {"name": name}}, {"secretRef": {"name": name}}],
         "resources": {"requests": {"cpu": "0.1"}}, "readinessProbe": {"httpGet": {"port": 80}}});
-    let pod = json!({"metadata": {"labels": {"app": name}}, "spec": {"serviceAccountName": name, "containers": [container]}});
+    let pod =
+        json!({"metadata": {"labels": {"app": name}}, "spec": {"serviceAccountName": name, "containers": [container]}});
     vec![
         object("v1", "ServiceAccount", json!({})),
         object("v1", "ConfigMap", json!({"data": {"mode": "a"}})),
         object("v1", "Secret", json!({"stringData": {"key": "a"}})),
         object("v1", "Service", json!({"spec": {"selector": {"app": name}, "ports": [{"port": 80}]}})),
-        object("apps/v1", "Deployment", json!({"spec": {"replicas": PODS_EACH, "selector": {"matchLabels": {"app": name}}, "template": pod}})),
+        object(
+            "apps/v1",
+            "Deployment",
+            json!({"spec": {"replicas": PODS_EACH, "selector": {"matchLabels": {"app": name}}, "template": pod}}),
+        ),
     ]
 }
 
@@ -39,8 +45,12 @@ fn time(command: &mut Command, status: i32, runs: usize) -> Duration {
 }
 
 async fn edit(cluster: &Cluster, number: usize, mode: &str) {
-    let (key, config_maps) = (Key::core("ConfigMap", "default", &format!("app-{number}")), Resource::known("v1", "ConfigMap"));
-    cluster.patch(Sending::new(&config_maps, "kubectl-edit"), &key, "", &json!({"data": {"mode": mode}})).await.unwrap();
+    let (key, config_maps) =
+        (Key::core("ConfigMap", "default", &format!("app-{number}")), Resource::known("v1", "ConfigMap"));
+    cluster
+        .patch(Sending::new(&config_maps, "kubectl-edit"), &key, "", &json!({"data": {"mode": mode}}))
+        .await
+        .unwrap();
 }
 
 #[tokio::main(flavor = "current_thread")]
@@ -55,7 +65,11 @@ async fn main() {
     }
     let command = |program: &std::path::Path, arguments: &str| {
         let mut command = Command::new(program);
-        command.args(arguments.split(' ')).arg(manifests.path()).env("KUBECONFIG", plane.kubeconfig()).env("KUBECACHEDIR", plane.folder.join("cache"));
+        command
+            .args(arguments.split(' '))
+            .arg(manifests.path())
+            .env("KUBECONFIG", plane.kubeconfig())
+            .env("KUBECACHEDIR", plane.folder.join("cache"));
         command
     };
     time(&mut command(&kubectl, "apply --server-side -f"), 0, 1);
@@ -66,9 +80,13 @@ async fn main() {
     }
     println!("{} objects in the source, {} pods, 1% edited by hand", apps * 5, apps * PODS_EACH);
     println!("kdrift diff                 {:.2?}", time(&mut command(KDRIFT.as_ref(), "diff"), 1, 3));
-    println!("kubectl diff --server-side  {:.2?}", time(&mut command(&kubectl, "diff --server-side --force-conflicts -f"), 1, 1));
+    println!(
+        "kubectl diff --server-side  {:.2?}",
+        time(&mut command(&kubectl, "diff --server-side --force-conflicts -f"), 1, 1)
+    );
 
-    let (started, mut watch) = (Instant::now(), command(KDRIFT.as_ref(), "watch -o json").stdout(Stdio::piped()).spawn().unwrap());
+    let (started, mut watch) =
+        (Instant::now(), command(KDRIFT.as_ref(), "watch -o json").stdout(Stdio::piped()).spawn().unwrap());
     let mut lines = BufReader::new(watch.stdout.take().unwrap()).lines().map(Result::unwrap);
     lines.find(|line| line.contains(r#""event":"ready""#)).unwrap();
     println!("kdrift watch, until ready   {:.2?}", started.elapsed());

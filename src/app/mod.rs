@@ -11,7 +11,7 @@ mod terminal;
 mod tests;
 mod wants;
 
-pub use run::run;
+pub use run::{Opening, run};
 
 use crate::engine::{Order, Prepared};
 use crate::model::*;
@@ -70,6 +70,8 @@ pub struct App {
     /// The row that the detail pane is about.
     inspected: Option<Node>,
     streamed_log: Option<LogSource>,
+    /// The object to go to once everything has loaded.
+    selection: Option<String>,
     is_outline_stale: bool,
     is_timeline_stale: bool,
     is_interrupted: bool,
@@ -127,6 +129,11 @@ impl App {
             };
             screen.marks.retain(is_there);
         }
+        let is_ready = screen.board.clusters.values().any(|cluster| cluster.link.is_ready());
+        if let Some(name) = self.selection.take_if(|_| is_ready) {
+            self.select_by_name(&name);
+        }
+        let screen = &mut self.screen;
         if screen.node() != self.inspected.as_ref() {
             self.inspected = screen.node().cloned();
             let pane = &mut screen.pane;

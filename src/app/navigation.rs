@@ -173,6 +173,17 @@ impl App {
         self.screen.outline.go_to(&node);
     }
 
+    pub(super) fn select_by_name(&mut self, name: &str) {
+        let found = self.screen.board.apps().find_map(|(context, cluster, app)| {
+            let key = cluster.members(&app.id).find(|row| row.key.is_called(name))?.key.clone();
+            Some((Node { context: context.clone(), app: app.id.clone(), part: Part::Whole }, key))
+        });
+        let Some((app, key)) = found else { return self.say(format!("There is no {name} here.")) };
+        self.screen.outline.is_settled = true;
+        self.screen.outline.go_to(&app);
+        self.select(Part::Object(key));
+    }
+
     /// The Rollout view is about the application under the cursor, unless only another has a rollout.
     pub(super) fn select_rollout(&mut self) {
         let screen = &mut self.screen;

@@ -37,7 +37,16 @@ struct Loop {
     interrupt: Interrupt,
 }
 
-pub async fn run(options: Options, is_ascii: bool, has_colour: bool, greeting: Option<String>) -> Result<()> {
+/// What the UI begins with.
+#[derive(Default)]
+pub struct Opening {
+    pub greeting: Option<String>,
+    /// The `Kind/name` to put the cursor on.
+    pub selection: Option<String>,
+}
+
+pub async fn run(options: Options, is_ascii: bool, has_colour: bool, opening: Opening) -> Result<()> {
+    let Opening { greeting, selection } = opening;
     let in_settings = |why| anyhow!("settings.yaml: {why}");
     let (theme, keys) = (
         Theme::new(&options.settings.colours, has_colour, is_ascii).map_err(in_settings)?,
@@ -46,6 +55,7 @@ pub async fn run(options: Options, is_ascii: bool, has_colour: bool, greeting: O
     let (engine, updates) = Engine::start(options.clone()).await?;
     let app = App {
         screen: Screen { theme, keys, notice: greeting.map(|text| (Tone::Dim, text)), ..Screen::default() },
+        selection,
         ..App::default()
     };
     let (sender, messages) = mpsc::unbounded_channel();

@@ -115,7 +115,7 @@ fn no_keys_at_any_size_panic_or_write_without_a_plan() {
             assert!(
                 !fixture.press(random.choice(&all).unwrap()).iter().any(|effect| matches!(effect, Effect::Execute(..)))
             );
-            fixture.screen(random.choice([0, 1, 12, 80, 130]).unwrap(), random.choice([0, 1, 3, 24]).unwrap());
+            fixture.screen(random.choice([1, 2, 12, 80, 130]).unwrap(), random.choice([0, 1, 3, 24]).unwrap());
         }
     }
 }

@@ -31,6 +31,9 @@ pub struct Arguments {
     pub command: Option<Command>,
     #[command(flatten)]
     pub paths: Paths,
+    /// Open the UI with the cursor on this object
+    #[arg(long, value_name = "Kind/name")]
+    pub select: Option<String>,
     #[command(flatten)]
     pub common: Common,
 }

@@ -110,12 +110,6 @@ pub async fn demo(common: &Common, is_headless: bool) -> Result<Exit> {
     let own = Common { kubeconfig: Some(kubeconfig), releases: true, read_only: common.read_only, ..Common::default() };
     let options =
         resolve::options(&own, &Paths { paths: vec![stage.repository.display().to_string()] }, Purpose::Showing, true)?;
-    crate::app::run(
-        options,
-        common.ascii,
-        output::wants_colour(),
-        Some(format!("For kubectl in another terminal: {export}")),
-    )
-    .await?;
-    Ok(Exit::Done)
+    let greeting = Some(format!("For kubectl in another terminal: {export}"));
+    super::look::open_ui(options, common, crate::app::Opening { greeting, selection: None }).await
 }

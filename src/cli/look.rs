@@ -17,11 +17,11 @@ pub async fn settled(options: Options) -> Result<(Engine, Updates, Board)> {
     Ok((engine, updates, board))
 }
 
-pub async fn open_ui(options: Options, common: &Common) -> Result<Exit> {
+pub async fn open_ui(options: Options, common: &Common, opening: crate::app::Opening) -> Result<Exit> {
     if !std::io::stdout().is_terminal() {
         bail!("the UI needs a terminal; in a script, use `kdrift diff` or `kdrift status`");
     }
-    crate::app::run(options, common.ascii, output::wants_colour(), None).await.map(|()| Exit::Done)
+    crate::app::run(options, common.ascii, output::wants_colour(), opening).await.map(|()| Exit::Done)
 }
 
 /// All that makes the view partial.

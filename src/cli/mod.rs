@@ -16,6 +16,7 @@ mod resolve;
 mod setup;
 mod watch;
 
+use crate::app::Opening;
 use crate::engine::Purpose;
 use crate::model::{Action, CopyOptions, Point, Split, Variant};
 use anyhow::{Result, anyhow};
@@ -49,9 +50,14 @@ pub fn main() -> ExitCode {
     }) as u8)
 }
 
-async fn run(Arguments { command, paths, common }: Arguments) -> Result<Exit> {
+async fn run(Arguments { command, paths, select, common }: Arguments) -> Result<Exit> {
     let Some(command) = command else {
-        return look::open_ui(resolve::options(&common, &paths, Purpose::Showing, true)?, &common).await;
+        return look::open_ui(
+            resolve::options(&common, &paths, Purpose::Showing, true)?,
+            &common,
+            Opening { selection: select, ..Opening::default() },
+        )
+        .await;
     };
     if let Some(path) = paths.paths.first() {
         return Err(anyhow!("{path} comes before the command; put it after"));

@@ -359,7 +359,7 @@ impl Session {
         }
     }
 
-    fn app_infos(&self, clock: Timestamp) -> Vec<AppInfo> {
+    fn app_infos(&mut self, clock: Timestamp) -> Vec<AppInfo> {
         let mut apps = self.tree.app_infos(clock);
         if apps.iter().all(AppInfo::is_unmanaged) && !self.link.is_ready() && !self.options.is_bare {
             let named = |app: &Application| AppInfo {

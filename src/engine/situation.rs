@@ -144,7 +144,7 @@ impl Engine {
 
 pub(super) async fn read_states(cluster: &Cluster, situation: &mut Situation, request: &Request) -> Result<(), String> {
     let rendered = situation.rendered.clone();
-    let home = rendered.home(&situation.namespace);
+    let home = rendered.home();
     let places: BTreeSet<_> = rendered.state_places().into_iter().chain([home.clone()]).collect();
     let (own_label, mut states) = (record::state::label_value(&rendered.app.id), Vec::new());
     for event in cluster.list(&ledger::states_feed(Scope::In(places.clone()))).await {
@@ -243,7 +243,7 @@ async fn read_live(cluster: &Cluster, situation: &mut Situation, request: &Reque
     let reads = join_all(
         places.iter().map(|(resource, keys)| read_kind(cluster, resource, keys, request.action == Action::Heal)),
     );
-    let homes = [Some(situation.rendered.home(&situation.namespace)), situation.rendered.app.namespace.clone()];
+    let homes = [Some(situation.rendered.home()), situation.rendered.app.namespace.clone()];
     let (homes, namespaces) = (
         homes.iter().flatten().map(|name| Key::core("Namespace", "", name)).collect::<Vec<_>>(),
         Resource::known("v1", "Namespace"),

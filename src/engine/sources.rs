@@ -250,12 +250,8 @@ impl Session {
             Arc::new(selected(placed, self.options.selector.as_ref()))
         };
         self.sources.placed = self.sources.rendered.iter().flatten().map(place).collect();
-        let places: BTreeSet<_> = self
-            .sources
-            .placed
-            .iter()
-            .flat_map(|one| one.state_places().into_iter().chain([one.home(&self.namespace)]))
-            .collect();
+        let places: BTreeSet<_> =
+            self.sources.placed.iter().flat_map(|one| one.state_places().into_iter().chain([one.home()])).collect();
         self.sources.states.want(Vec::from_iter((!places.is_empty()).then(|| ledger::states_feed(Scope::In(places)))));
         (self.sources.needs_placing, self.sources.states.has_changed) = (false, true);
     }
@@ -275,7 +271,7 @@ impl Session {
                     }
                 }
             }
-            let failure = self.sources.states.failure(|scope| scope.contains(&app.home(&self.namespace)));
+            let failure = self.sources.states.failure(|scope| scope.contains(&app.home()));
             errors.extend(
                 failure.map(|why| format!("{why}, so what has left the source of {} is not known", app.app.name)),
             );

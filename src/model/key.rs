@@ -154,7 +154,12 @@ impl Key {
         let Some((front, name)) = typed.rsplit_once('/') else { return false };
         let (namespace, kind) = front.split_once('/').unwrap_or((self.namespace(), front));
         let (kind, group) = kind.split_once('.').unwrap_or((kind, self.group()));
-        let spellings = [self.kind().to_owned(), format!("{}s", self.kind()), self.0.kind.short()];
+        let spellings = [
+            self.kind().to_owned(),
+            format!("{}s", self.kind()),
+            format!("{}es", self.kind().replace("Policy", "Polici")),
+            self.0.kind.short(),
+        ];
         (name, namespace, group) == (self.name(), self.namespace(), self.group())
             && spellings.iter().any(|spelling| spelling.eq_ignore_ascii_case(kind))
     }

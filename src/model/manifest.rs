@@ -126,7 +126,9 @@ pub struct Rendered {
     pub deployed: Vec<Object>,
     /// The manifest of a failed upgrade, part of which may be live.
     pub failed: Vec<Object>,
-    /// The namespace from `-n` or the context, if any manifest took it.
+    /// The namespace from `-n` or the context.
+    pub context_namespace: String,
+    /// The same, if any manifest took it.
     pub placed_in: Option<String>,
     pub notes: Vec<String>,
 }
@@ -147,9 +149,9 @@ impl Rendered {
     }
 
     /// Where its state goes when it has none yet.
-    pub fn home(&self, context_namespace: &str) -> String {
+    pub fn home(&self) -> String {
         let chosen = self.app.state_namespace.as_ref().or(self.app.namespace.as_ref()).or(self.placed_in.as_ref());
-        chosen.cloned().or_else(|| self.namespaces().pop_first()).unwrap_or_else(|| context_namespace.to_owned())
+        chosen.cloned().or_else(|| self.namespaces().pop_first()).unwrap_or_else(|| self.context_namespace.clone())
     }
 
     /// `main@4f2a9c1`, or `revision 4` of a release.
@@ -160,9 +162,7 @@ impl Rendered {
             (None, None) => String::new(),
         }
     }
-}
 
-impl Rendered {
     /// The namespaces in which its state may be, the likeliest first.
     pub fn state_places(&self) -> Vec<String> {
         let named = [&self.app.state_namespace, &self.app.namespace, &self.placed_in].into_iter().flatten().cloned();
@@ -171,15 +171,15 @@ impl Rendered {
 
     /// One folder may be deployed to several namespaces, each with a state of its own.
     pub fn state_among<'a>(&self, states: &'a [super::StoredState]) -> Option<&'a super::StoredState> {
-        let own = states.iter().filter(|stored| *stored.state.identity == *self.app.id);
-        let own: Vec<_> = own
-            .filter(|stored| {
-                stored.state.placed_in.is_none() || self.placed_in.is_none() || stored.state.placed_in == self.placed_in
-            })
-            .collect();
+        let here = self.app.namespace.as_ref().unwrap_or(&self.context_namespace);
+        let is_own = |stored: &&super::StoredState| {
+            *stored.state.identity == *self.app.id && stored.state.placed_in.as_ref().is_none_or(|place| place == here)
+        };
+        let own: Vec<_> = states.iter().filter(is_own).collect();
         let places = if own.is_empty() { Vec::new() } else { self.state_places() };
-        let at_home = places.iter().find_map(|place| own.iter().find(|stored| stored.home == *place));
-        at_home.or(own.first().filter(|_| places.is_empty())).copied()
+        let at_home = places.iter().chain([here]).find_map(|place| own.iter().find(|stored| stored.home == *place));
+        // A source that does not render names no namespace, and its history is wanted most then.
+        at_home.or(own.first().filter(|_| own.len() == 1 && self.manifests.is_empty() && places.is_empty())).copied()
     }
 }
 

@@ -106,8 +106,8 @@ impl<'a> Draft<'a> {
     }
 
     pub fn home(&self) -> String {
-        let Situation { stored, rendered, namespace, .. } = self.situation;
-        stored.as_ref().map_or_else(|| rendered.home(namespace), |stored| stored.home.clone())
+        let Situation { stored, rendered, .. } = self.situation;
+        stored.as_ref().map_or_else(|| rendered.home(), |stored| stored.home.clone())
     }
 
     /// Fails where absence cannot be told from a refusal.

@@ -6,6 +6,16 @@ use super::draft::{Draft, checkout_digest};
 use crate::model::*;
 use std::collections::HashSet;
 
+fn would_go_too(deleted: &Key, other: &Key) -> bool {
+    let defines_it = || {
+        deleted.name().split_once('.').is_some_and(|(plural, group)| {
+            group == other.group() && plural.starts_with(other.kind().to_lowercase().trim_end_matches('y'))
+        })
+    };
+    deleted.is("", "Namespace") && other.namespace() == deleted.name()
+        || deleted.kind() == "CustomResourceDefinition" && defines_it()
+}
+
 impl Draft<'_> {
     pub fn may_delete(&self, key: &Key) -> bool {
         self.request.may_delete.as_ref().is_none_or(|names| names.iter().any(|name| name == key.name()))
@@ -35,6 +45,9 @@ impl Draft<'_> {
             {
                 "it holds another application".to_owned()
             }
+            None if self.situation.rendered.manifests.iter().any(|manifest| would_go_too(key, manifest.key())) => {
+                "objects of the source would go with it".to_owned()
+            }
             None if key.is_precious() && !self.may_delete(key) => {
                 format!("deleting it destroys what it holds, and takes --confirm {}", key.name())
             }
@@ -51,7 +64,11 @@ impl Draft<'_> {
         for entry in entries {
             let live = self.live(&entry.key)?.filter(|live| self.is_ours(&entry, live)).cloned();
             match live.as_ref().and_then(|live| self.reason_to_spare(live)) {
-                Some(why) => self.warn(format!("Leaves {}: {why}.", entry.key.long())),
+                Some(why) => {
+                    self.warn(format!("Leaves {}: {why}.", entry.key.long()));
+                    // An object that has moved to another application is that one's from now on.
+                    gone.extend(self.situation.recorded_elsewhere.contains_key(&entry.key).then_some(entry.key));
+                }
                 None => {
                     live.into_iter().for_each(|live| self.delete(live));
                     gone.insert(entry.key);

@@ -94,7 +94,8 @@ fn the_first_rule_that_fits_chooses_the_strategy() {
 
 #[test]
 fn a_canary_is_patched_renamed_and_made_acceptable_and_overwrites_nothing() {
-    let rendered = Arc::new(Rendered { manifests: shop("a", 4, "a"), ..Rendered::default() });
+    let rendered =
+        Arc::new(Rendered { manifests: shop("a", 4, "a"), context_namespace: "n".into(), ..Rendered::default() });
     let mut situation = Situation { rendered, catalog: Arc::new(Catalog::bundled().clone()), ..Situation::default() };
     let patch = Patch {
         name: "settings".into(),

@@ -25,6 +25,7 @@ pub fn place(mut rendered: Rendered, catalog: &Catalog, namespace: &str) -> Rend
             (*object, took_usual) = (object.in_namespace(&usual), true);
         }
     }
+    rendered.context_namespace = namespace.to_owned();
     rendered.placed_in = (took_usual && rendered.app.namespace.is_none()).then_some(usual);
     let mut seen = HashMap::new();
     let twice = rendered.manifests.iter().find_map(|one| Some((seen.insert(one.key(), one)?, one)));

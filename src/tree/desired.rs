@@ -48,8 +48,12 @@ impl Desired {
             let stored = rendered.state_among(states).cloned();
             let mut summary = stored.as_ref().map(|stored| stored.state.clone()).unwrap_or_default();
             let inventory = std::mem::take(&mut summary.inventory);
-            let foreign =
-                rendered.app.foreign_inventory.iter().map(|key| Entry { key: key.clone(), uid: None, variant: None });
+            let foreign = rendered
+                .app
+                .foreign_inventory
+                .iter()
+                .chain(rendered.deployed.iter().map(Object::key))
+                .map(|key| Entry { key: key.clone(), uid: None, variant: None });
             // Only a whole, good render shows that something has left the source.
             let is_whole = !rendered.app.partial && rendered.error.is_none();
             for entry in foreign.chain(inventory.iter().cloned()).filter(|entry| is_whole || entry.variant.is_some()) {

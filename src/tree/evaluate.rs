@@ -24,7 +24,6 @@ impl Tree {
         while let Some(key) = waiting.pop() {
             let (place, depth) = self.place(&key, 0).map_or((None, 0), |(place, depth)| (Some(place), depth));
             let shown = self.shown.get(&key);
-            // Children come and go with their owner, also when that was replaced under the same name.
             let has_moved = place.as_ref() != shown.map(|shown| &shown.row.place);
             if levels.entry(depth).or_default().insert(key.clone()) && has_moved {
                 waiting.extend(
@@ -126,6 +125,9 @@ impl Tree {
     fn evaluate(&mut self, key: &Key, now: Timestamp, update: &mut Update) -> Vec<Key> {
         let new = self.place(key, 0).map(|(place, _)| self.describe(key, place, now));
         let old = self.shown.remove(key);
+        if let Some(id) = self.desired.app_of(self.top_of(key)).map(|app| app.rendered.app.id.clone()) {
+            self.rollouts.remove(&id);
+        }
         let upward = |shown: &Shown| {
             (shown.row.place.clone(), shown.verdict.health, shown.verdict.trouble.clone(), shown.verdict.failing)
         };

@@ -53,6 +53,8 @@ pub struct Tree {
     dry_runs: HashMap<Key, (Object, Option<Object>)>,
     suspects: HashSet<Key>,
     prints_status: HashMap<GroupKind, Option<bool>>,
+    /// Each holds until one of its application's rows is evaluated again.
+    rollouts: HashMap<AppId, RolloutStatus>,
     unmanaged_rules: Expressions,
     dirty: HashSet<Key>,
     /// The rows to evaluate again when something that they asked about changes.
@@ -137,6 +139,7 @@ impl Tree {
         self.compared.retain(|key, _| !changed.contains(key));
         self.dry_runs.retain(|key, _| self.desired.claims.contains_key(key));
         self.dirty.extend(changed);
+        self.rollouts.clear();
         self.wants_changed = true;
     }
 
@@ -178,6 +181,9 @@ impl Tree {
         if old.as_ref() != Some(&object) {
             self.note_write(old.as_ref(), Some(&object), now);
             old.iter().chain([&object]).for_each(|version| self.touch(version));
+            if old.as_ref().is_none_or(|old| old.uid() != object.uid()) {
+                old.iter().chain([&object]).for_each(|version| self.touch_children(version));
+            }
             self.store.put(object);
         }
     }
@@ -186,7 +192,13 @@ impl Tree {
         if let Some(old) = self.store.remove(key) {
             self.note_write(Some(&old), None, now);
             self.touch(&old);
+            self.touch_children(&old);
         }
+    }
+
+    /// Children come and go with their owner, also when that is replaced under the same name.
+    fn touch_children(&mut self, owner: &Object) {
+        self.dirty.extend(self.store.owned_by(owner.uid()).map(|child| child.key().clone()));
     }
 
     fn touch(&mut self, object: &Object) {
@@ -243,7 +255,10 @@ impl Tree {
         self.timers.keys().next().copied()
     }
 
-    pub fn app_infos(&self, now: Timestamp) -> Vec<AppInfo> {
+    pub fn app_infos(&mut self, now: Timestamp) -> Vec<AppInfo> {
+        let outdated = self.desired.apps.iter().filter(|app| !self.rollouts.contains_key(&app.rendered.app.id));
+        let fresh: Vec<_> = outdated.map(|app| (app.rendered.app.id.clone(), self.rollout_status(app))).collect();
+        self.rollouts.extend(fresh);
         let info = |app: &desired::App| {
             let rendered = &app.rendered;
             AppInfo {
@@ -258,7 +273,7 @@ impl Tree {
                 error: rendered.error.clone(),
                 notes: rendered.notes.clone(),
                 state: app.summary.clone(),
-                rollout: self.rollout_status(app),
+                rollout: self.rollouts.get(&rendered.app.id).cloned().unwrap_or_default(),
             }
         };
         let others = self.outlook.unmanaged.as_ref().map(|scope| AppInfo {

@@ -33,7 +33,8 @@ fn keep_patches_the_overlay_and_restores_it_when_that_does_not_help() {
         "set image deployment/eu-web main=web:3",
         "scale deployment/eu-web --replicas 3",
     ]
-    .into_iter().for_each(|edit| _ = case.kubectl(edit));
+    .into_iter()
+    .for_each(|edit| _ = case.kubectl(edit));
     case.act("keep");
     case.kdrift("diff shop").exits(0);
     assert_eq!(case.run("git", "status --porcelain").out, " M shop/kustomization.yaml\n");

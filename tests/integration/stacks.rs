@@ -41,8 +41,8 @@ fn release(name: &str, version: &str) -> [Value; 2] {
         json!({"spec": {"workers": {"machineDeployments": [{"class": "small"}]}}}),
     );
     [
-        object(STACKS, "ClusterStackRelease", name, json!({"status": {"ready": true, "kubernetesVersion": version}})),
         class,
+        object(STACKS, "ClusterStackRelease", name, json!({"status": {"ready": true, "kubernetesVersion": version}})),
     ]
 }
 
@@ -122,7 +122,7 @@ fn each_guard_refuses_with_its_reason() {
     let run = |command: &str| case.kdrift(&format!("cluster {command} {FLAGS}")).exits(2);
     run("create a.b").says("DNS label");
     run("create edge").says("there are: none");
-    let [stack_release, class] = release("docker-a-1-34-v1", "v1.34.3");
+    let [class, stack_release] = release("docker-a-1-34-v1", "v1.34.3");
     case.apply(&[stack_release, object(CLUSTER_API, "Cluster", "theirs", json!({}))]);
     run("create edge").says("ClusterClass/docker-a-1-34-v1").says("does not exist");
     case.apply(&[class]);

@@ -51,6 +51,7 @@ fn secrets_events_logs_and_the_editor_are_each_a_key_away() {
         &[deployment("web", "web:1"), object("v1", "Secret", "token", json!({"stringData": {"key": "hush-4711"}}))],
     );
     case.act("sync");
+    Terminal::open(&case, "shop --select secrets/token").shows("secret/token  why [diff]");
     case.install("editor", "echo \"$@\" > \"$HOME/edited\"");
     let mut terminal = Terminal::open(&case, "shop");
     terminal

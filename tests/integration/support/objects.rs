@@ -31,7 +31,7 @@ pub fn service(name: &str) -> Value {
 pub fn definition(api_version: &str, kind: &str) -> Value {
     let ((group, version), plural) = (
         api_version.split_once('/').unwrap(),
-        format!("{}{}", kind.to_lowercase(), if kind.ends_with('s') { "es" } else { "s" }),
+        format!("{}{}", kind.to_lowercase().replace("ory", "orie"), if kind.ends_with('s') { "es" } else { "s" }),
     );
     let schema = json!({"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": true}});
     let spec = json!({"group": group, "scope": "Namespaced", "names": {"kind": kind, "plural": plural}, "versions": [{"name": version, "served": true, "storage": true, "schema": schema}]});

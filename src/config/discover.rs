@@ -108,7 +108,11 @@ impl Finder<'_> {
         for place in &above {
             let file = File::read(place)?;
             finder.rules = file.rules(&finder.rules);
-            let found: Vec<_> = finder.listed(&file, place).into_iter().filter_map(|app| narrowed(app, path)).collect();
+            let found: Vec<_> = finder
+                .listed(&file, place)
+                .into_iter()
+                .filter_map(|app| if place.parent() == Some(path) { Some(app) } else { narrowed(app, path) })
+                .collect();
             listed = if found.is_empty() { listed } else { found };
         }
         let mut apps = match () {
@@ -130,8 +134,14 @@ impl Finder<'_> {
         let one = |listed: &super::file::Listed| {
             let path = normalised(&base.join(&listed.path));
             let folder = if path.is_file() { path.parent().unwrap_or(base) } else { &path };
-            let from_pipecd = self.pipecd_in(folder).into_iter().next().filter(|_| path.is_dir());
-            let mut app = from_pipecd.clone().unwrap_or_else(|| self.app_in(folder));
+            // The folder may have rules of its own, further in.
+            let rules = if folder.starts_with(base) { rules_at(folder, self.checkout) } else { Ok(self.rules.clone()) };
+            let inner = match rules {
+                Ok(rules) => Finder { checkout: self.checkout, rules },
+                Err(why) => return broken(self.app_in(folder), why),
+            };
+            let from_pipecd = inner.pipecd_in(folder).into_iter().next().filter(|_| path.is_dir());
+            let mut app = from_pipecd.clone().unwrap_or_else(|| inner.app_in(folder));
             if path.is_file() {
                 (app.id, app.source) = (self.app_in(&path).id, Source::Plain(vec![path.clone()]));
             }
@@ -213,10 +223,12 @@ impl Finder<'_> {
         files.retain(|file| !taken.iter().any(|input| file.starts_with(input)));
         apps.extend(roots);
         let has_kind = |file: &PathBuf| {
-            std::fs::read(file)
-                .ok()
-                .and_then(|bytes| crate::yaml::decode(&bytes).ok())
-                .is_none_or(|text| text.contains("apiVersion"))
+            std::fs::read(file).ok().and_then(|bytes| crate::yaml::decode(&bytes).ok()).is_none_or(|text| {
+                text.contains("apiVersion")
+                    && crate::yaml::documents(&text)
+                        .ok()
+                        .is_none_or(|all| all.iter().any(|one| crate::model::is_manifest(&one.value)))
+            })
         };
         if apps.is_empty() || files.iter().any(has_kind) {
             apps.push(Application { source: Source::Plain(files), ..self.app_in(top) });

@@ -34,6 +34,7 @@ pub fn configure(app: &mut Application, file: &FilePath) -> Result<bool, String>
     }
     app.namespace = loose_text(own, "input.namespace");
     app.overrides_namespace = app.namespace.is_some();
+    app.ignores_context_namespace = std::ptr::eq(own, spec);
     app.creates_namespace = loose(own, "input.autoCreateNamespace").flag("");
     app.delivery = delivery(spec, own).map_err(|why| format!("{name}: {why}"))?;
     source(app, loose(own, "input"))?;

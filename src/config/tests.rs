@@ -36,7 +36,7 @@ fn overlays_charts_and_loose_files_are_applications_and_bases_are_not() {
         ("chart/charts/inner/Chart.yaml", "name: i"),
         ("lambda/app.pipecd.yaml", "kind: LambdaApp"),
         ("shared.yaml", "apiVersion: v1"),
-        ("loose/a.yaml", "apiVersion: v1"),
+        ("loose/a.yaml", "{apiVersion: v1, kind: Pod}"),
         ("node_modules/x.yaml", "apiVersion: v1"),
     ];
     let (apps, folder) = found(&files, "");

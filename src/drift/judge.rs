@@ -85,6 +85,13 @@ pub fn compare(case: Case) -> Comparison {
     comparison
 }
 
+/// A list of words is reported whole, but a rule may name single ones.
+fn covers_each_word(rule: &IgnoreRule, Change { path, desired, live, .. }: &Change) -> bool {
+    let (Some(Value::Array(desired)), Some(Value::Array(live))) = (desired, live) else { return false };
+    let is_covered = |at: usize| desired[at] == live[at] || rule.covers(&path.join(Segment::Index(at)));
+    desired.len() == live.len() && (0..live.len()).all(is_covered)
+}
+
 const WITNESSED: &str = "the server's own rendering of the last client-side apply";
 
 struct Judge<'a> {
@@ -196,7 +203,7 @@ impl Judge<'_> {
             let wrote = |pattern: &String| owners.iter().any(|entry| glob(pattern, entry.text("manager")));
             !rule.is_whole_object()
                 && (rule.selects(&case.desired.object) || rule.selects(case.live))
-                && rule.covers(path)
+                && (rule.covers(path) || covers_each_word(rule, change))
                 && !(rule.undeclared_only && change.declared)
                 && (rule.managers.is_empty() || rule.managers.iter().any(wrote))
         };

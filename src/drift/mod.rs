@@ -62,6 +62,13 @@ pub fn exemption(object: &Object, rules: &Rules) -> Option<String> {
     rule.map(|rule| rule.reason.clone()).or_else(|| ANNOTATIONS.into_iter().find(is_set).map(str::to_owned))
 }
 
+/// Whether an autoscaler set its replicas last. It is the best evidence where autoscalers cannot be listed.
+pub fn was_autoscaled(live: &Object) -> bool {
+    let is_it =
+        |entry: &Value| entry.text("subresource") == "scale" && entry.text("manager") == "kube-controller-manager";
+    live.managed_fields().iter().any(is_it)
+}
+
 /// The object that an autoscaler scales.
 pub fn scale_target(autoscaler: &Object) -> Key {
     let value = autoscaler.value();

@@ -174,7 +174,7 @@ impl Engine {
         let mut report = part.executor.run(approved, interrupt, progress).await;
         if let Some(error) = report.error.clone().filter(|_| report.step_failed && approved.plan().rolls_back) {
             progress(Progress::Stage(format!("rollback, after: {error}")));
-            let outcome = self.roll_back(part, interrupt, progress).await;
+            let outcome = self.roll_back(part, approved.plan().fallback, interrupt, progress).await;
             report.done.extend(outcome.done);
             report.unknown.extend(outcome.unknown);
             report.error = Some(
@@ -186,11 +186,18 @@ impl Engine {
         report
     }
 
-    async fn roll_back(&self, Part { order, .. }: &Part, interrupt: &Interrupt, progress: Reporter<'_>) -> Report {
+    async fn roll_back(
+        &self,
+        Part { order, .. }: &Part,
+        to: Option<u32>,
+        interrupt: &Interrupt,
+        progress: Reporter<'_>,
+    ) -> Report {
         let request = Request {
             allow_scripts: order.request.allow_scripts,
             may_delete: Some(Vec::new()),
-            ..Request::new(Action::Rollback(None))
+            only: order.request.only.clone(),
+            ..Request::new(Action::Rollback(to.map(Point::Revision)))
         };
         let prepared = self.prepare_one(&Order { request, ..order.clone() }).await;
         match prepared.and_then(|(part, plan, _)| Ok((self.guard(&order.context).approve_rollback(plan)?, part))) {

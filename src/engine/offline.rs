@@ -118,7 +118,7 @@ pub fn preview_between(options: &Options, base: &str) -> Result<Vec<(String, Res
         before.as_ref().map_or(Ok(()), usable).map_err(|why| format!("at {base}: {why}")).and(usable(after))?;
         let message = git::log(&after.app.checkout, &[], 1).pop().map(|commit| commit.message).unwrap_or_default();
         let target =
-            Bundle { manifests: after.manifests.clone(), delivery: after.app.delivery.clone(), replaced: Vec::new() };
+            Bundle { manifests: after.manifests.clone(), delivery: after.app.delivery.clone(), ..Bundle::default() };
         Ok(crate::rollout::preview(
             &before.map(|one| one.manifests).unwrap_or_default(),
             &target,

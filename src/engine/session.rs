@@ -114,7 +114,7 @@ impl Session {
         let tree = Tree::new(Outlook {
             unmanaged: (options.is_bare && options.app.is_none()).then(|| options.scope(&namespace)),
             selector: options.selector.clone().unwrap_or_default(),
-            rules: if options.is_bare { workspace.rules() } else { Arc::default() },
+            rules: if options.is_bare { workspace.rules().unwrap_or_default() } else { Arc::default() },
             is_frugal: options.purpose == Purpose::Diffing,
             is_excerpt: false,
         });
@@ -273,7 +273,11 @@ impl Session {
         {
             self.follow_wants(cluster, clock);
             let (done, total) = self.tree.progress();
-            let shows_parts = self.link == Link::Live || purpose == Purpose::Showing && !self.link.is_stale();
+            // Comparing while the pods still arrive is time saved.
+            let shows_parts = self.link == Link::Live
+                || purpose != Purpose::Diffing
+                    && !self.link.is_stale()
+                    && (purpose == Purpose::Showing || self.sources.is_settled());
             if shows_parts || done == total && self.jobs == 0 && self.sources.is_settled() {
                 update = self.tree.flush(clock);
                 self.follow_wants(cluster, clock);

@@ -214,6 +214,12 @@ impl Session {
                         one.error = Some(why.clone());
                     }
                 }
+                for one in rendered.iter_mut().filter(|one| matches!(one.app.source, Source::Chart(_))) {
+                    let note = unreadable
+                        .as_ref()
+                        .map(|why| format!("Its release, and the values in it, are not known ({why})."));
+                    one.notes.extend(note.filter(|note| !one.notes.contains(note)));
+                }
                 let charted: Vec<_> = rendered
                     .iter()
                     .filter(|one| one.app.source != Source::Release)
@@ -227,7 +233,10 @@ impl Session {
                     !(options.is_bare && one.manifests.is_empty() && one.error.as_deref() == Some(source::NO_MANIFESTS))
                 });
                 move |session: &mut Session| {
-                    session.files.iter_mut().for_each(|files| files.cover(&apps));
+                    let missed = session.files.as_mut().map(|files| files.cover(&apps)).unwrap_or_default();
+                    if !missed.is_empty() {
+                        session.sources.touch(missed);
+                    }
                     let sources = &mut session.sources;
                     (sources.discovered, sources.records, sources.facts) = (discovered, records, facts);
                     (sources.rendered, sources.is_busy, sources.needs_placing) = (Some(rendered), false, true);
@@ -329,8 +338,7 @@ fn release_apps(options: &super::Options, facts: &Facts, workspace: &super::Work
     if let (Releases::Named(name), []) = (&options.releases, &apps[..]) {
         apps.push(Application::release(&facts.namespace, name));
     }
-    let rules = if apps.is_empty() { Arc::default() } else { workspace.rules() };
-    apps.into_iter().map(|app| Application { rules: rules.clone(), ..app }).collect()
+    workspace.with_rules(apps)
 }
 
 fn helm_access(cluster: &Cluster) -> Vec<String> {

@@ -18,6 +18,7 @@ pub struct Workspace {
     pub roots: Vec<Root>,
     standard_input: Option<Arc<[u8]>>,
     is_rehearsal: bool,
+    has_namespace_flag: bool,
     /// Clones and exports, which go when this does.
     scratch: Vec<tempfile::TempDir>,
 }
@@ -36,6 +37,7 @@ impl Workspace {
         let mut workspace = Self {
             standard_input: options.standard_input.clone(),
             is_rehearsal: options.is_rehearsal,
+            has_namespace_flag: options.namespace.is_some(),
             ..Self::default()
         };
         for name in options.paths.iter().filter(|name| *name != "-") {
@@ -85,7 +87,7 @@ impl Workspace {
 
     /// The same places at another revision. One that did not exist then is left out.
     pub fn at(&self, revision: &str) -> Result<Self> {
-        let mut past = Self::default();
+        let mut past = Self { has_namespace_flag: self.has_namespace_flag, ..Self::default() };
         for root in &self.roots {
             let exported = past.export(root, revision)?;
             past.roots.extend(exported.path.exists().then_some(exported));
@@ -116,28 +118,41 @@ impl Workspace {
                 known.partial &= app.partial;
             }
         }
+        for app in apps.iter_mut().filter(|app| app.ignores_context_namespace && !self.has_namespace_flag) {
+            app.namespace.get_or_insert_with(|| "default".to_owned());
+        }
         for app in apps.iter_mut().filter(|_| self.is_rehearsal) {
             // A script would act on whatever the user's own kubeconfig points at.
             app.contexts.clear();
             app.delivery.stages.retain(|stage| !matches!(stage.work, Work::Script(_) | Work::Wait { .. }));
         }
-        apps.extend(self.standard_input.clone().map(|bytes| Application {
+        let piped = self.standard_input.clone().map(|bytes| Application {
             id: "stdin".into(),
             name: "stdin".to_owned(),
             source: Source::Stdin(bytes),
             partial: true,
-            rules: self.rules(),
             ..Application::default()
-        }));
+        });
+        apps.extend(self.with_rules(Vec::from_iter(piped)));
         apps
     }
 
     /// The rules for what has no folder of its own: those of the first PATH, else of the current folder.
-    pub fn rules(&self) -> Arc<Rules> {
+    pub fn rules(&self) -> Result<Arc<Rules>, String> {
         let here = std::env::current_dir().unwrap_or_default();
         let (folder, checkout) =
             self.roots.first().map_or((here, Checkout::default()), |root| (root.path.clone(), root.checkout.clone()));
-        config::rules_at(&folder, &checkout).unwrap_or_default()
+        config::rules_at(&folder, &checkout)
+    }
+
+    /// Without its ignore rules an application would show false drift, and healing would undo what they protect.
+    pub fn with_rules(&self, apps: Vec<Application>) -> Vec<Application> {
+        let rules = if apps.is_empty() { Ok(Arc::default()) } else { self.rules() };
+        let apply = |app| match rules.clone() {
+            Ok(rules) => Application { rules, ..app },
+            Err(why) => Application { source: Source::Broken(why), ..app },
+        };
+        apps.into_iter().map(apply).collect()
     }
 
     /// `apps` as the cluster's Argo CD and Flux objects describe them.

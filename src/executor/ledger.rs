@@ -31,17 +31,20 @@ pub fn states_feed(namespaces: Scope) -> Feed {
 
 pub async fn read_bundle(cluster: &Cluster, stored: &StoredState, id: &str) -> Result<Bundle, String> {
     let failed = |why: String| format!("cannot read the stored manifests of {}: {why}", stored.state.identity);
-    let mut pieces: BTreeMap<String, Vec<Value>> = BTreeMap::new();
+    let (mut pieces, mut lost) = (BTreeMap::<String, Vec<Value>>::new(), Vec::new());
     for (namespace, count) in stored.state.bundles.get(id).ok_or_else(|| failed("they are gone".to_owned()))? {
         for key in (0..*count).map(|number| bundle::piece_key(&stored.state.identity, id, namespace, number)) {
             let piece = cluster.get(&secrets(), &key).await.map_err(|error| failed(error.to_string()))?;
-            pieces
-                .entry(namespace.clone())
-                .or_default()
-                .push(piece.ok_or_else(|| failed(format!("{} is gone", key.long())))?.value());
+            match piece {
+                Some(piece) => pieces.entry(namespace.clone()).or_default().push(piece.value()),
+                // They went with their namespace, and the rest is still worth having.
+                None if *namespace != stored.home => lost.push(namespace.clone()),
+                None => return Err(failed(format!("{} is gone", key.long()))),
+            }
         }
     }
-    bundle::from_secrets(&stored.home, &pieces).map_err(failed)
+    pieces.retain(|namespace, _| !lost.contains(namespace));
+    Ok(Bundle { lost, ..bundle::from_secrets(&stored.home, &pieces).map_err(failed)? })
 }
 
 /// The record during one run.
@@ -78,7 +81,9 @@ impl<'a> Book<'a> {
     pub async fn store_postponed(&mut self) -> Result<(), Halt> {
         for piece in std::mem::take(&mut self.postponed) {
             match self.cluster.create(Sending::new(&secrets(), "kdrift"), &piece).await {
-                Err(error) if error.code() == 404 => self.postponed.push(piece),
+                Err(error) if error.code() == 404 || error.to_string().contains("being terminated") => {
+                    self.postponed.push(piece)
+                }
                 other => drop(other.map_err(|error| cannot_record(&error))?),
             }
         }
@@ -143,11 +148,7 @@ impl<'a> Book<'a> {
             self.store(&undo.bundle, &content).await?;
         }
         for piece in std::mem::take(&mut self.postponed) {
-            self.stored
-                .state
-                .bundles
-                .values_mut()
-                .for_each(|places| places.retain(|namespace, _| namespace != piece.text("metadata.namespace")));
+            log::warn!("{} could not be stored, as its namespace is not there", Key::of(&piece).long());
         }
         let (used, unused) =
             std::mem::take(&mut self.stored.state.bundles).into_iter().partition(|(id, _)| state.uses(id));

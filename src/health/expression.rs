@@ -47,6 +47,10 @@ impl Expressions {
         Self(compiled.collect())
     }
 
+    pub(super) fn covers(&self, key: &Key) -> bool {
+        self.0.iter().any(|rule| rule.kind == key.kind())
+    }
+
     /// `None` if there is no rule for the kind, or it has nothing to say of this object.
     pub(super) fn evaluate(&self, key: &Key, object: &Value) -> Option<Verdict> {
         let applies =

@@ -44,6 +44,10 @@ pub fn assess(
     rules: &Expressions,
     now: Timestamp,
 ) -> Verdict {
+    // Most objects of a cluster are such pods, and their summary has been checked already.
+    if object.is_abridged() && object.is_untroubled() && !rules.covers(object.key()) {
+        return healthy("ready");
+    }
     let value = object.value();
     let subject = Subject { key: object.key(), value: &value, children, neighbours, now };
     let is_leaving = value.has("metadata.deletionTimestamp");

@@ -85,6 +85,15 @@ pub struct Checkout {
     pub remote: Option<String>,
     /// A clone of a URL, which nobody would see an edit to.
     pub is_temporary: bool,
+    /// Submodules, which a clone or an export leaves empty.
+    pub hollow: Vec<PathBuf>,
+}
+
+impl Checkout {
+    /// Tells one checkout from another where there is no remote to go by.
+    pub fn digest(&self) -> String {
+        super::digest(self.repository.as_ref().unwrap_or(&self.root).as_os_str().as_encoded_bytes(), 10)
+    }
 }
 
 /// A feature of Argo CD, Flux or PipeCD that kdrift does not reproduce.
@@ -115,6 +124,8 @@ pub struct Application {
     /// The namespace replaces the objects' own, as in PipeCD and Flux.
     pub overrides_namespace: bool,
     pub creates_namespace: bool,
+    /// Without `-n` it goes to `default`, whatever the context says, as in PipeCD v0.
+    pub ignores_context_namespace: bool,
     pub state_namespace: Option<String>,
     pub contexts: Vec<String>,
     /// Only part of the application is in view, so nothing is pruned.

@@ -1,6 +1,6 @@
 //! Desired state: what a source rendered.
 
-use super::{Application, Health, Key, Object, Path};
+use super::{Application, Health, Json, Key, Object, Path, Value, group_of};
 use serde::{Deserialize, Serialize};
 use std::collections::BTreeSet;
 use std::sync::Arc;
@@ -179,20 +179,54 @@ impl Rendered {
         let places = if own.is_empty() { Vec::new() } else { self.state_places() };
         let at_home = places.iter().chain([here]).find_map(|place| own.iter().find(|stored| stored.home == *place));
         // A source that does not render names no namespace, and its history is wanted most then.
-        at_home.or(own.first().filter(|_| own.len() == 1 && self.manifests.is_empty() && places.is_empty())).copied()
+        let is_nameless = self.manifests.is_empty() && places.is_empty();
+        // Its manifests may have moved to another namespace. Another branch's, or context's, are another environment's.
+        let has_moved = |state: &super::State| {
+            let checkout = &self.app.checkout;
+            let is_same_repository =
+                state.remote.is_some() && state.remote == checkout.remote || state.checkout == checkout.digest();
+            is_same_repository
+                && self.app.contexts.is_empty()
+                && state.branch.as_ref() == self.git.as_ref().map(|git| &git.branch)
+        };
+        at_home.or(own.first().filter(|only| own.len() == 1 && (is_nameless || has_moved(&only.state)))).copied()
     }
 }
 
 /// Helm leaves such an object behind on purpose, and so does kdrift.
 pub fn is_kept_by_helm(object: &Object) -> bool {
-    use super::Json;
     object.mentions("helm.sh/resource-policy") && object.value().annotation("helm.sh/resource-policy") == Some("keep")
 }
 
 /// A Deployment that holds nothing but the pod template of this Deployment or ReplicaSet.
-pub fn template_of(workload: &super::Value) -> Object {
-    use super::Json;
+pub fn template_of(workload: &Value) -> Object {
     let mut template = workload.at("spec.template").clone();
     template.remove_at("metadata.labels.pod-template-hash");
     super::json!({"apiVersion": "apps/v1", "kind": "Deployment", "spec": {"template": template}}).into()
+}
+
+/// Other tools keep their own settings in the form of a manifest.
+fn is_tool_configuration(value: &Value) -> bool {
+    let (group, kind) = (group_of(value.text("apiVersion")), value.text("kind"));
+    let is_listed = matches!(
+        group,
+        "pipecd.dev"
+            | "skaffold"
+            | "kind.x-k8s.io"
+            | "k3d.io"
+            | "backstage.io"
+            | "eksctl.io"
+            | "audit.k8s.io"
+            | "kubeadm.k8s.io"
+    );
+    is_listed
+        || group.ends_with(".config.k8s.io")
+        || group.is_empty() && matches!(kind, "Config" | "Kustomization")
+        || value.annotation("config.kubernetes.io/local-config") == Some("true")
+}
+
+/// Whether a document is meant as a Kubernetes object, be it a complete one or not.
+pub fn is_manifest(document: &Value) -> bool {
+    ["apiVersion", "kind", "metadata"].iter().filter(|field| document.has(field)).count() >= 2
+        && !is_tool_configuration(document)
 }

@@ -222,6 +222,12 @@ impl Object {
         self.0.abridged
     }
 
+    /// Whether a pod's summary has no restart and no claim, which are all that could add to "ready".
+    pub fn is_untroubled(&self) -> bool {
+        let json = &self.0.json;
+        json.contains(r#""volumes":[]"#) && json.split(r#""restartCount":"#).skip(1).all(|rest| rest.starts_with('0'))
+    }
+
     /// A quick test that spares parsing objects which cannot hold a field.
     pub fn mentions(&self, text: &str) -> bool {
         self.0.json.contains(text)

@@ -134,6 +134,8 @@ pub struct Plan {
     pub ledger: Option<Ledger>,
     /// A failed step is followed by a rollback.
     pub rolls_back: bool,
+    /// The revision that such a rollback goes to, when there is no rollout to abort.
+    pub fallback: Option<u32>,
     /// It ends a rollout, which must stay quick in a protected context too.
     pub is_abort: bool,
     /// The same action as a command line.

@@ -5,11 +5,15 @@ use base64::prelude::{BASE64_STANDARD, Engine};
 
 pub const MASK: &str = "(hidden)";
 
+const OPEN_FIELDS: [&str; 5] = ["apiVersion", "kind", "metadata", "type", "immutable"];
 /// Annotations in which deployers keep a copy of the whole object.
 const COPIES: [&str; 3] = [LAST_APPLIED, "kapp.k14s.io/original", "objectset.rio.cattle.io/applied"];
 
 pub fn is_sensitive(key: &Key, path: &Path) -> bool {
-    key.is_secret() && (path.is_under("data") || path.is_under("stringData") || COPIES.contains(&path.name_from_end(0)))
+    // Whatever a misspelled `stringData` holds is as secret as ever.
+    let may_hold_copy =
+        path.is("metadata") || path.is("metadata.annotations") || COPIES.contains(&path.name_from_end(0));
+    key.is_secret() && (may_hold_copy || !OPEN_FIELDS.iter().any(|field| path.is_under(field)))
 }
 
 pub fn encode(bytes: impl AsRef<[u8]>) -> String {
@@ -41,6 +45,8 @@ pub fn replace_values(mut object: Value, mut cover: impl FnMut(&str, &str) -> St
     if let Some(annotations) = object.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) {
         annotations.retain(|name, _| !COPIES.contains(&name.as_str()));
     }
+    let is_unknown = |name: &str| name != "data" && !OPEN_FIELDS.contains(&name);
+    object.map_mut().iter_mut().filter(|(name, _)| is_unknown(name)).for_each(|(_, value)| *value = MASK.into());
     if let Some(data) = object.get_mut("data") {
         data.map_mut().iter_mut().for_each(|(name, value)| *value = cover(name, &plain(value)).into());
     }

@@ -25,6 +25,9 @@ pub struct Bundle {
     pub manifests: Vec<Manifest>,
     pub delivery: Delivery,
     pub replaced: Vec<Replaced>,
+    /// The namespaces whose Secrets are no longer in it.
+    #[serde(skip)]
+    pub lost: Vec<String>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -150,6 +153,8 @@ pub struct State {
     pub remote: Option<String>,
     /// Stands in for the remote when there is none: a digest of the checkout's place.
     pub checkout: String,
+    /// The branch that it was first deployed from.
+    pub branch: Option<String>,
     pub placed_in: Option<String>,
     pub inventory: Vec<Entry>,
     pub revisions: Vec<Revision>,

@@ -126,7 +126,7 @@ impl Draft<'_> {
     }
 
     /// The manifest with what this way of deploying adds to it.
-    fn as_primary(
+    pub fn as_primary(
         &self,
         manifest: &Manifest,
         target: &Bundle,
@@ -217,7 +217,17 @@ impl Draft<'_> {
                 ));
             }
             let primary = self.as_primary(manifest, target, options, &writes)?;
-            writes.extend(self.write_for(&primary, deployed.get(key))?);
+            let write = self.write_for(&primary, deployed.get(key))?;
+            // The server would say so too, but a stage after an approval is not tried there until its turn.
+            let moves_selector = |write: &Write| {
+                write.verb() == "update" && write.changes.iter().any(|one| one.path.is_under("spec.selector"))
+            };
+            if key.group() == "apps" && write.as_ref().is_some_and(moves_selector) {
+                return Err(format!(
+                    "{key}: spec.selector is immutable; to delete the object and make it anew, add --recreate {key}"
+                ));
+            }
+            writes.extend(write);
             orders.insert(key.clone(), order(manifest));
             entered.extend((!manifest.presence_only).then(|| key.clone()));
         }

@@ -197,7 +197,7 @@ impl Draft<'_> {
                     key.long()
                 ));
             }
-            writes.extend(self.exact_write(&manifest, "kdrift")?);
+            writes.extend(self.exact_write(&manifest, "kdrift", |_| true)?);
             keys.push(key.clone());
         }
         self.enter(keys.clone(), Some(variant));
@@ -207,11 +207,16 @@ impl Draft<'_> {
     }
 
     /// A write that no ignore rule holds back, for objects whose content the rollout decides.
-    pub fn exact_write(&self, manifest: &Manifest, manager: &str) -> Result<Option<Write>, Refusal> {
+    pub fn exact_write(
+        &self,
+        manifest: &Manifest,
+        manager: &str,
+        is_chosen: impl Fn(&Path) -> bool,
+    ) -> Result<Option<Write>, Refusal> {
         let Some(live) = self.live(manifest.key())? else { return Ok(Some(creation(&manifest.object, manager))) };
         let rules = Rules { managers: self.app().rules.managers.clone(), ..Rules::default() };
         let case = Case { rules: &rules, carries_traffic: false, is_autoscaled: false, ..self.case(manifest, live) };
-        let write = drift::repair(case, manager, |_| true);
+        let write = drift::repair(case, manager, |change| is_chosen(&change.path));
         let is_immutable = live.key().is_config() && live.value().flag("immutable");
         Ok(write.map(|write| {
             if is_immutable {

@@ -24,11 +24,6 @@ pub struct Draft<'a> {
     pub must_wait: bool,
 }
 
-/// Tells one checkout from another where there is no remote to go by.
-pub fn checkout_digest(app: &Application) -> String {
-    digest(app.checkout.repository.as_ref().unwrap_or(&app.checkout.root).as_os_str().as_encoded_bytes(), 10)
-}
-
 impl<'a> Draft<'a> {
     pub fn unchecked(situation: &'a Situation, request: &'a Request) -> Self {
         let app = &situation.rendered.app;
@@ -77,6 +72,10 @@ impl<'a> Draft<'a> {
                 release.name, release.status
             ));
         }
+        let goes_on = matches!(request.action, Action::Promote | Action::Deploy(_)) && draft.state.rollout.is_some();
+        if goes_on && !request.only.is_empty() {
+            return Err("a rollout goes on as a whole; leave out --only".to_owned());
+        }
         let is_plain_sync = matches!(request.action, Action::Sync | Action::Primary) && !request.prune;
         if !request.record && !is_plain_sync {
             return Err(
@@ -95,8 +94,9 @@ impl<'a> Draft<'a> {
         }
         if situation.stored.is_none() || request.take_over {
             (draft.state.identity, draft.state.path) = (app.id.to_string(), app.path.clone());
-            (draft.state.remote, draft.state.checkout) = (app.checkout.remote.clone(), checkout_digest(app));
+            (draft.state.remote, draft.state.checkout) = (app.checkout.remote.clone(), app.checkout.digest());
             draft.state.placed_in = placed_in.clone();
+            draft.state.branch = situation.rendered.git.as_ref().map(|git| git.branch.clone());
         }
         Ok(draft)
     }
@@ -132,7 +132,9 @@ impl<'a> Draft<'a> {
     }
 
     pub fn is_autoscaled(&self, key: &Key) -> bool {
-        self.autoscaled.contains(key)
+        let is_hidden =
+            self.situation.unreadable.iter().any(|(kind, ..)| kind.is("autoscaling", "HorizontalPodAutoscaler"));
+        self.autoscaled.contains(key) || is_hidden && self.known(key).is_some_and(drift::was_autoscaled)
     }
 
     pub fn case<'c>(&'c self, manifest: &'c Manifest, live: &'c Object) -> Case<'c> {
@@ -292,10 +294,11 @@ impl<'a> Draft<'a> {
             .then(|| Deed { action: self.request.words(), ..self.deed(self.commit()) });
         let first_effect = self.plan.steps.iter().position(|step| step.effect().is_some());
         if first_effect.is_some_and(|at| !self.plan.steps[..at].iter().any(|step| matches!(step, Step::Save(_)))) {
-            let State { identity, path, remote, checkout, placed_in, .. } = self.state.clone();
-            self.plan
-                .steps
-                .insert(0, Step::Save(Box::new(State { identity, path, remote, checkout, placed_in, ..found })));
+            let State { identity, path, remote, checkout, branch, placed_in, .. } = self.state.clone();
+            self.plan.steps.insert(
+                0,
+                Step::Save(Box::new(State { identity, path, remote, checkout, branch, placed_in, ..found })),
+            );
         }
         for state in
             self.plan.steps.iter_mut().filter_map(|step| if let Step::Save(state) = step { Some(state) } else { None })

@@ -23,7 +23,10 @@ impl Draft<'_> {
         if let Some(why) = self.reason_to_rest() {
             return Err(format!("healing rests, as {why}"));
         }
-        let deployed = self.deployed();
+        let (deployed, source) = (self.deployed(), self.source());
+        let labels = |stage: &Stage| matches!(&stage.work, Work::Primary(options) | Work::Sync(options) if options.add_variant_to_selector);
+        let mut options = self.quick_sync();
+        options.add_variant_to_selector |= source.delivery.stages.iter().any(labels);
         for manifest in
             self.situation.rendered.manifests.iter().filter(|manifest| self.request.includes(manifest.key()))
         {
@@ -31,7 +34,12 @@ impl Draft<'_> {
             if self.obstacle(manifest).is_some() || drift::exemption(&manifest.object, &self.app().rules).is_some() {
                 continue;
             }
-            let Some(write) = self.write_for(manifest, deployed.get(key))? else { continue };
+            let primary = if self.known(key).is_none() {
+                self.as_primary(manifest, &source, &options, &[])?
+            } else {
+                manifest.clone()
+            };
+            let Some(write) = self.write_for(&primary, deployed.get(key))? else { continue };
             let was_deployed = deployed
                 .get(key)
                 .is_some_and(|last| drift::between(last, &manifest.object, &self.situation.schemas).is_empty());
@@ -51,6 +59,11 @@ impl Draft<'_> {
                 }
             };
             self.write(write);
+            if self.state.entry(key).is_some() && !self.situation.live.contains_key(key) {
+                // The inventory must learn the new UID, or the object could never be pruned.
+                self.enter([key.clone()], None);
+                self.save();
+            }
             self.plan.steps.push(Step::Announce { key: key.clone(), message });
         }
         Ok(())

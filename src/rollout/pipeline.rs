@@ -21,7 +21,15 @@ impl Draft<'_> {
             self.plan.notes.push(format!("Quick sync, as {reason}."));
             let prune = self.request.prune || self.app().delivery.quick_sync.prune && self.request.record;
             self.sync_by_hand(&PrimaryOptions { prune, ..self.quick_sync() })?;
-            self.plan.rolls_back = self.app().delivery.auto_rollback && self.state.last_good().is_some();
+            let before = self
+                .state
+                .revisions
+                .iter()
+                .rev()
+                .nth(1)
+                .filter(|one| one.outcome == Outcome::Healthy && !one.rolled_back);
+            self.plan.fallback = before.or(self.state.last_good()).map(|revision| revision.number);
+            self.plan.rolls_back = self.app().delivery.auto_rollback && self.plan.fallback.is_some();
             return Ok(());
         }
         if self.is_partial() {

@@ -2,7 +2,7 @@
 
 use super::Refusal;
 use super::apply::rank;
-use super::draft::{Draft, checkout_digest};
+use super::draft::Draft;
 use crate::model::*;
 use std::collections::HashSet;
 
@@ -106,7 +106,7 @@ impl Draft<'_> {
         // Two unrelated folders can have the same path in two repositories.
         let shares_remote = self.state.remote.is_some() && self.state.remote == self.app().checkout.remote;
         let is_cloned_from_it = self.app().checkout.remote.as_ref().is_some_and(|remote| remote.starts_with('/'));
-        if extras > 0 && !shares_remote && !is_cloned_from_it && self.state.checkout != checkout_digest(self.app()) {
+        if extras > 0 && !shares_remote && !is_cloned_from_it && self.state.checkout != self.app().checkout.digest() {
             return Err("the inventory was written from another checkout, and no remote shows that it is this application's; to prune anyway, add --take-over".to_owned());
         }
         self.remove(is_extra)

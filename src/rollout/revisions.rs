@@ -16,7 +16,7 @@ impl Draft<'_> {
         Bundle {
             manifests: self.situation.rendered.manifests.clone(),
             delivery: self.app().delivery.clone(),
-            replaced: Vec::new(),
+            ..Bundle::default()
         }
     }
 
@@ -53,7 +53,7 @@ impl Draft<'_> {
             .chain(&target.manifests)
             .filter(|one| seen.insert(one.key().clone()));
         let manifests = all.filter_map(|manifest| self.as_live(manifest)).collect();
-        Bundle { manifests, delivery: recorded.as_deref().unwrap_or(target).delivery.clone(), replaced: Vec::new() }
+        Bundle { manifests, delivery: recorded.as_deref().unwrap_or(target).delivery.clone(), ..Bundle::default() }
     }
 
     pub fn own_health(&self, object: &Object) -> health::Verdict {

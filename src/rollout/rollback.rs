@@ -156,7 +156,7 @@ impl Draft<'_> {
         past.error.clone().map_or(Ok(()), Err)?;
         self.plan.from = past.revision_label();
         let bundle =
-            Bundle { manifests: past.manifests.clone(), delivery: past.app.delivery.clone(), replaced: Vec::new() };
+            Bundle { manifests: past.manifests.clone(), delivery: past.app.delivery.clone(), ..Bundle::default() };
         self.take_stock(&self.source());
         Ok(Destination {
             bundle,

@@ -15,11 +15,8 @@ impl Draft<'_> {
 
     /// Applies `target` as primary and makes a revision of it. The route stays as it is unless `resets_traffic`.
     pub fn roll_out(&mut self, target: &Bundle, options: &PrimaryOptions, resets_traffic: bool) -> Result<(), Refusal> {
-        let route = self
-            .route(target)
-            .ok()
-            .flatten()
-            .filter(|(_, route)| self.known(route.key()).is_some() && self.request.includes(route.key()));
+        let route = if resets_traffic { self.route(target).ok().flatten() } else { self.route(target)? };
+        let route = route.filter(|(_, route)| self.known(route.key()).is_some() && self.request.includes(route.key()));
         let is_moved = self.state.traffic.as_ref().is_some_and(|traffic| traffic.route.is_some());
         let held = route
             .filter(|(method, _)| *method != Method::PodSelector && (is_moved || !resets_traffic))
@@ -90,6 +87,10 @@ impl Draft<'_> {
         let target = self.source();
         self.take_stock(&target);
         self.sync(&target, options)?;
+        // A promote must not take primary back to what the canary was made from.
+        if let Some((rollout, current)) = self.state.rollout.as_mut().zip(self.state.revisions.last()) {
+            (rollout.target, rollout.deed.commit) = (current.bundle.clone(), current.deed.commit.clone());
+        }
         self.end_if_clean();
         Ok(())
     }
@@ -147,7 +148,22 @@ impl Draft<'_> {
         if variant == Variant::Canary || self.state.rollout.is_none() {
             let chosen = copies::workloads(&source).filter(|one| self.request.includes(one.key()));
             let used: Vec<_> = chosen.flat_map(|workload| config_hash::referenced(&workload.object.value())).collect();
-            self.begin(self.scoped(&source, |key| self.request.includes(key) || used.contains(key))?, Vec::new());
+            let is_in_scope = |key: &Key| self.request.includes(key) || used.contains(key);
+            let mut target = self.scoped(&source, is_in_scope)?;
+            // What an earlier canary of this rollout pinned stays pinned.
+            if let Some(pinned) = self
+                .state
+                .rollout
+                .as_ref()
+                .filter(|_| self.is_partial())
+                .map(|rollout| self.bundle(&rollout.target))
+                .transpose()?
+            {
+                let is_new = |key: &Key| is_in_scope(key) && source.manifests.iter().any(|one| one.key() == key);
+                target.manifests.retain(|one| is_new(one.key()));
+                target.manifests.extend(pinned.manifests.iter().filter(|one| !is_new(one.key())).cloned());
+            }
+            self.begin(target, Vec::new());
         }
         self.copy_stage(variant, options)
     }

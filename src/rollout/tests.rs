@@ -84,7 +84,7 @@ fn the_first_rule_that_fits_chooses_the_strategy() {
     ] {
         let chosen = preview(
             &running,
-            &Bundle { manifests: target, delivery: delivery.clone(), replaced: Vec::new() },
+            &Bundle { manifests: target, delivery: delivery.clone(), ..Bundle::default() },
             message,
             &Schemas::default(),
         );

@@ -3,6 +3,7 @@
 use super::copies::services;
 use super::draft::Draft;
 use super::{Refusal, routes};
+use crate::drift;
 use crate::model::*;
 
 fn is_route(key: &Key, method: Method) -> bool {
@@ -111,7 +112,14 @@ impl Draft<'_> {
         let Some((method, route)) = self.route(bundle)? else { return self.scale_copies(split, bundle) };
         let is_home = split == Split::all(Variant::Primary);
         let edited = if is_home { route.clone() } else { route.with(self.edited(method, route, split, bundle)?) };
-        let write = self.exact_write(&edited, self.manager(self.known(route.key())))?;
+        let ignored =
+            self.known(route.key()).map(|live| drift::compare(self.case(route, live)).excused).unwrap_or_default();
+        let is_exempt = drift::exemption(&route.object, &self.app().rules).is_some();
+        let is_ours = |path: &Path| {
+            let is_ignored = is_exempt || ignored.iter().any(|one| one.protected && one.change.path == *path);
+            !is_ignored || TRAFFIC_FIELDS.iter().any(|field| path.is_under(field))
+        };
+        let write = self.exact_write(&edited, self.manager(self.known(route.key())), is_ours)?;
         if write.is_some() && !receivers.is_empty() {
             self.plan.steps.push(Step::RequireReady(receivers));
         }
@@ -128,6 +136,21 @@ impl Draft<'_> {
         Ok(())
     }
 
+    /// Fails unless these labels select pods of the variant.
+    fn check_reach(&self, variant: Variant, labels: &Value, bundle: &Bundle, by: &str) -> Result<(), Refusal> {
+        let is_selected = |workload: &Value| {
+            let own = workload.at("spec.template.metadata.labels");
+            workload.replicas() > 0 && labels.entries("").all(|(name, value)| own[name] == *value)
+        };
+        let workloads = self.receivers(Split::all(variant), bundle)?;
+        match workloads.iter().filter_map(|key| self.known(key)).any(|live| is_selected(&live.value())) {
+            true => Ok(()),
+            false => Err(format!(
+                "{by} selects {labels}, which no pod of the {variant} has, so its share would go nowhere; check the labels"
+            )),
+        }
+    }
+
     fn edited(&mut self, method: Method, route: &Manifest, split: Split, bundle: &Bundle) -> Result<Value, Refusal> {
         let (mut value, delivery) = (route.object.value(), &bundle.delivery);
         let service = self.service(bundle).map(|service| service.key().clone());
@@ -140,6 +163,7 @@ impl Draft<'_> {
                     ));
                 };
                 value["spec"]["selector"][&delivery.variant_key] = json!(delivery.value_of(variant));
+                self.check_reach(variant, value.at("spec.selector"), bundle, &route.key().to_string())?;
             }
             Method::Istio => {
                 let host = delivery
@@ -154,14 +178,16 @@ impl Draft<'_> {
                 let rules = rules
                     .iter()
                     .filter(|rule| routes::is_same_host(rule.text("spec.host"), host, route.key().namespace()));
-                let subsets: Vec<_> =
-                    rules.flat_map(|rule| rule.items("spec.subsets")).map(|subset| subset.text("name")).collect();
-                if let Some(lacking) =
-                    split.receivers().map(|variant| delivery.value_of(variant)).find(|name| !subsets.contains(name))
-                {
-                    return Err(format!(
-                        "no DestinationRule in the cluster has the subset {lacking} of {host}; add it and sync it first"
-                    ));
+                let subsets: Vec<_> = rules.flat_map(|rule| rule.items("spec.subsets")).collect();
+                for variant in split.receivers() {
+                    let name = delivery.value_of(variant);
+                    let lacking = || {
+                        format!(
+                            "no DestinationRule in the cluster has the subset {name} of {host}; add it and sync it first"
+                        )
+                    };
+                    let subset = subsets.iter().find(|subset| subset.text("name") == name).ok_or_else(lacking)?;
+                    self.check_reach(variant, &subset["labels"], bundle, &format!("the subset {name}"))?;
                 }
             }
             Method::Gateway => {
@@ -184,6 +210,11 @@ impl Draft<'_> {
                         )
                     };
                     all.push((variant, self.service_copy(variant, bundle, &service).ok_or_else(lacking)?));
+                }
+                for (variant, key) in all.iter().filter(|(variant, _)| split.share(*variant) > 0) {
+                    let selector =
+                        self.known(key).map(|live| live.value().at("spec.selector").clone()).unwrap_or_default();
+                    self.check_reach(*variant, &selector, bundle, &key.to_string())?;
                 }
                 routes::gateway(&mut value, &service, split, &all, &delivery.routing)?;
             }
@@ -227,14 +258,19 @@ impl Draft<'_> {
     /// Takes traffic off these variants, and deletes them.
     pub fn clean(&mut self, variants: &[Variant], bundle: &Bundle) -> Result<(), Refusal> {
         let split = variants.iter().fold(self.state.split(), |split, variant| split.without(*variant));
+        // Someone else may have pointed the route at them.
         let selects_one = |(method, route): (Method, &Manifest)| {
-            let selected = self
-                .known(route.key())
-                .map(|live| live.value().at("spec.selector")[&bundle.delivery.variant_key].clone());
-            method == Method::PodSelector
-                && variants
-                    .iter()
-                    .any(|variant| selected.as_ref().is_some_and(|value| value == bundle.delivery.value_of(*variant)))
+            let mentions = |field: &str, value: &str| {
+                self.known(route.key()).is_some_and(|live| live.mentions(&format!("{}:{}", json!(field), json!(value))))
+            };
+            variants.iter().any(|variant| match method {
+                Method::PodSelector => mentions(&bundle.delivery.variant_key, bundle.delivery.value_of(*variant)),
+                Method::Istio => mentions("subset", bundle.delivery.value_of(*variant)),
+                Method::Gateway => self
+                    .state
+                    .copies(*variant)
+                    .any(|copy| copy.key.kind() == "Service" && mentions("name", copy.key.name())),
+            })
         };
         let route = self.route(bundle).ok().flatten();
         match self.state.traffic.as_ref().map(|traffic| &traffic.route) {

@@ -76,6 +76,11 @@ impl Draft<'_> {
             }));
             self.plan.notes.extend(notes.clone());
         }
+        let lost = self.situation.bundles.values().flatten().flat_map(|bundle| &bundle.lost);
+        let lost = lost.filter(|_| matches!(self.request.action, Action::Undo | Action::Rollback(_)));
+        found.extend(
+            lost.map(|namespace| format!("The Secrets of {namespace} were stored there, and cannot be restored.")),
+        );
         if !self.request.record {
             found.push("With --no-record there is no lock and no undo.".to_owned());
         }

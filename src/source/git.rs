@@ -42,11 +42,18 @@ fn scratch() -> Result<TempDir, String> {
     TempDir::with_prefix("kdrift-").map_err(|error| format!("cannot make a temporary folder: {error}; check TMPDIR"))
 }
 
+fn submodules(repository: &Path, commit: &str, root: &Path) -> Vec<PathBuf> {
+    let listing = ask(repository, &["ls-tree", "-r", "-d", "-z", commit]).unwrap_or_default();
+    let entries = listing.split('\0').filter(|entry| entry.starts_with("160000"));
+    entries.filter_map(|entry| Some(root.join(entry.split_once('\t')?.1))).collect()
+}
+
 /// A clone that lasts as long as the folder returned.
 pub fn clone(url: &str) -> Result<(Checkout, TempDir), String> {
     let folder = scratch()?;
     ask(folder.path(), &["-c", "protocol.ext.allow=never", "clone", "--quiet", "--", url, "."])?;
-    Ok((Checkout { is_temporary: true, ..working_tree(folder.path()) }, folder))
+    let checkout = working_tree(folder.path());
+    Ok((Checkout { is_temporary: true, hollow: submodules(folder.path(), "HEAD", &checkout.root), ..checkout }, folder))
 }
 
 /// The files of a revision, in a folder of their own.
@@ -70,7 +77,15 @@ pub fn export(checkout: &Checkout, revision: &str) -> Result<(Checkout, TempDir)
             b"",
         )?;
     }
-    Ok((Checkout { root, pinned: Some((commit, revision.to_owned())), ..checkout.clone() }, folder))
+    Ok((
+        Checkout {
+            hollow: submodules(repository, &commit, &root),
+            root,
+            pinned: Some((commit, revision.to_owned())),
+            ..checkout.clone()
+        },
+        folder,
+    ))
 }
 
 /// The state of a checkout, with the files that differ from its commit.

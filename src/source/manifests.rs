@@ -1,6 +1,6 @@
 //! Finds the objects in YAML and JSON.
 
-use crate::model::{Application, Json, Manifest, Object, Origin, Value, group_of};
+use crate::model::{Application, Json, Manifest, Object, Origin, Value, is_manifest};
 use crate::yaml;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
@@ -58,29 +58,8 @@ pub fn objects_in(name: &str, bytes: &[u8]) -> Result<Vec<Object>, String> {
     Ok(read(name, bytes)?.into_iter().map(|manifest| manifest.object).collect())
 }
 
-/// Other tools keep their own settings in the form of a manifest.
-fn is_tool_configuration(value: &Value) -> bool {
-    let (group, kind) = (group_of(value.text("apiVersion")), value.text("kind"));
-    let is_listed = matches!(
-        group,
-        "pipecd.dev"
-            | "skaffold"
-            | "kind.x-k8s.io"
-            | "k3d.io"
-            | "backstage.io"
-            | "eksctl.io"
-            | "audit.k8s.io"
-            | "kubeadm.k8s.io"
-    );
-    is_listed
-        || group.ends_with(".config.k8s.io")
-        || group.is_empty() && matches!(kind, "Config" | "Kustomization")
-        || value.annotation("config.kubernetes.io/local-config") == Some("true")
-}
-
 fn collect(mut value: Value, origin: &Origin, found: &mut Vec<Manifest>) -> Result<(), String> {
-    let marks = ["apiVersion", "kind", "metadata"].iter().filter(|field| value.has(field)).count();
-    if marks < 2 || is_tool_configuration(&value) {
+    if !is_manifest(&value) {
         return Ok(());
     }
     let (api_version, kind) = (value.text("apiVersion").to_owned(), value.text("kind").to_owned());

@@ -36,7 +36,16 @@ pub struct Facts {
 /// Runs programs and reads files, so it blocks. The objects still lack their namespaces: see `place`.
 pub fn render(app: &Application, facts: &Facts) -> Rendered {
     let mut rendered = Rendered::of(app);
+    let hollow = app
+        .checkout
+        .hollow
+        .iter()
+        .find(|module| app.inputs.iter().any(|input| module.starts_with(input) || input.starts_with(module)));
     let result = match &app.source {
+        Source::Plain(_) | Source::Chart(_) if hollow.is_some() => {
+            Err("it holds a Git submodule, which kdrift does not fetch; use a checkout that has it, without --ref"
+                .to_owned())
+        }
         Source::Plain(files) => manifests::read_files(app, files),
         Source::Kustomize { flags } => kustomize::build(app, flags),
         Source::Chart(chart) => chart::render(&mut rendered, chart, facts),
@@ -60,11 +69,12 @@ pub fn render(app: &Application, facts: &Facts) -> Rendered {
 pub const NO_MANIFESTS: &str = "it holds no manifests; check the path";
 
 fn opacity(manifest: &Manifest, app: &Application) -> Option<String> {
-    if manifest.object.mentions("ENC[AES256_GCM,") {
+    // A generator or a template may have encoded the placeholder.
+    let secret = manifest.key().is_secret().then(|| secret::revealed(manifest.object.value())["data"].to_string());
+    let holds =
+        |text: &str| manifest.object.mentions(text) || secret.as_ref().is_some_and(|values| values.contains(text));
+    if holds("ENC[AES256_GCM,") {
         return Some("it is encrypted with SOPS, and kdrift does not decrypt".to_owned());
     }
-    app.blind_to
-        .iter()
-        .find(|blindness| manifest.object.mentions(&blindness.marker))
-        .map(|blindness| blindness.reason.clone())
+    app.blind_to.iter().find(|blindness| holds(&blindness.marker)).map(|blindness| blindness.reason.clone())
 }

@@ -28,11 +28,13 @@ pub enum Standing {
 impl Tree {
     pub(super) fn case<'a>(&'a self, app: &'a App, manifest: &'a Manifest, live: &'a Object) -> Case<'a> {
         let key = manifest.key();
+        let autoscalers = self.store.coverage(&super::wants::autoscaler_kind(), key.namespace());
         let dry_run = self.dry_runs.get(key).filter(|(tried, _)| *tried == manifest.object);
         Case {
             deployed: app.deployed.get(key),
             dry_run: dry_run.and_then(|(_, result)| result.as_ref()),
-            is_autoscaled: self.store.is_autoscaled(key),
+            is_autoscaled: self.store.is_autoscaled(key)
+                || matches!(autoscalers, Coverage::Forbidden(_) | Coverage::Failed(_)) && drift::was_autoscaled(live),
             carries_traffic: app.summary.traffic.as_ref().is_some_and(|traffic| traffic.route.as_ref() == Some(key)),
             ..Case::new(manifest, live, &self.schemas, &app.rendered.app)
         }

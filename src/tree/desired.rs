@@ -2,7 +2,8 @@
 
 use crate::health::Expressions;
 use crate::model::*;
-use std::collections::{BTreeSet, HashMap};
+use foldhash::HashMap;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 pub struct App {

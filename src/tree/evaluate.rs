@@ -6,7 +6,8 @@ use super::wants::{self, Asker};
 use super::{Shown, Tree};
 use crate::health::{self, Child, Verdict};
 use crate::model::*;
-use std::collections::{BTreeMap, HashSet};
+use foldhash::HashSet;
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// Owner references may form a circle.

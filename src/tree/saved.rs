@@ -3,7 +3,7 @@
 use super::{Outlook, Tree};
 use crate::model::*;
 use crate::record::snapshot::ClusterSnapshot;
-use std::collections::HashMap;
+
 use std::sync::Arc;
 
 impl Tree {
@@ -41,7 +41,7 @@ impl Tree {
     pub fn restore(saved: ClusterSnapshot, outlook: Outlook, now: Timestamp) -> Self {
         let mut tree = Self::new(Outlook { unmanaged: saved.unmanaged, is_frugal: false, ..outlook });
         (tree.catalog, tree.schemas) = (Arc::new(saved.catalog), saved.schemas);
-        tree.set_desired(&saved.apps.into_iter().map(Arc::new).collect::<Vec<_>>(), &saved.states, &HashMap::new());
+        tree.set_desired(&saved.apps.into_iter().map(Arc::new).collect::<Vec<_>>(), &saved.states, &Default::default());
         for (version, _) in tree.schemas_wanted() {
             tree.schemas.0.entry(version).or_default();
         }

@@ -1,7 +1,7 @@
 //! The live objects, their indexes, and how much of each kind is known.
 
 use crate::model::*;
-use std::collections::{HashMap, HashSet};
+use foldhash::{HashMap, HashSet};
 
 /// Something that a row can depend on. A collision would only cause a needless evaluation.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -16,7 +16,7 @@ fn tree_of(desired: &[Object]) -> (Tree, Vec<Feed>) {
     let mut tree = Tree::new(Outlook::default());
     tree.set_catalog(Arc::new(Catalog::bundled().clone()));
     let rendered = Rendered { manifests: desired.iter().cloned().map(Manifest::new).collect(), ..Rendered::default() };
-    tree.set_desired(&[Arc::new(rendered)], &[], &HashMap::new());
+    tree.set_desired(&[Arc::new(rendered)], &[], &Default::default());
     tree.add_schemas(Schemas(["v1", "apps/v1"].map(|version| (version.to_owned(), Arc::default())).into()));
     let feeds = tree.take_wants(now()).unwrap();
     feeds.iter().for_each(|feed| tree.take(feed, FeedEvent::Listed(feed.scope.clone(), Vec::new()), now()));

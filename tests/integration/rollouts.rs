@@ -164,3 +164,33 @@ fn with_no_history_rollback_takes_the_last_healthy_replica_set() {
     case.act("rollback").says("rev 1 of deploy/web");
     assert_settled_on(&case, "web:1");
 }
+
+#[test]
+fn traffic_is_refused_to_a_canary_that_the_service_would_not_select() {
+    let case = Case::new();
+    release(&case, "web:1", &[deployment("worker", "worker:1")]);
+    case.act("sync");
+    case.act("canary rollout --only Deployment/worker");
+    case.kdrift("traffic shop --all canary --yes").exits(2).says("would go nowhere");
+}
+
+#[test]
+fn promote_takes_every_canary_and_keeps_a_later_sync_and_ignored_fields() {
+    let case = Case::new();
+    case.write_text("kdrift.yaml", "ignore: [{kind: Service, paths: [metadata.annotations.note]}]\n");
+    release(&case, "web:1", &[deployment("worker", "worker:1")]);
+    case.act("sync");
+    case.kubectl("annotate service/web note=kept");
+    release(&case, "web:2", &[deployment("worker", "worker:2")]);
+    for name in ["worker", "web"] {
+        case.act(&format!("canary rollout --only Deployment/{name}"));
+    }
+    case.kdrift("promote shop --only Deployment/web --yes").exits(2).says("as a whole");
+    case.act("promote");
+    assert_eq!([case.image("web"), case.image("worker")], ["web:2", "worker:2"]);
+    case.act("canary rollout");
+    release(&case, "web:3", &[deployment("worker", "worker:2")]);
+    case.act("sync");
+    case.act("promote");
+    assert_eq!((case.image("web"), case.get("service/web").annotation("note")), ("web:3".to_owned(), Some("kept")));
+}

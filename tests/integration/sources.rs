@@ -72,3 +72,47 @@ fn healing_repairs_hand_edits_but_never_ships_a_commit_and_backs_off_from_a_figh
     );
     assert_eq!(case.kdrift("history shop -o json").json()["apps"][0].items("revisions").len(), 1);
 }
+
+#[test]
+fn a_folder_that_is_made_anew_is_still_followed() {
+    let case = Case::new();
+    case.write("shop/all.yaml", &[config_map("settings", "a")]);
+    case.act("sync");
+    let watch = case.start("watch shop");
+    watch.prints("ready", 1);
+    std::fs::remove_dir_all(case.repository.join("shop")).unwrap();
+    for mode in ["b", "c"] {
+        case.write("shop/all.yaml", &[config_map("settings", mode)]);
+        watch.prints(&format!("a → {mode}"), 1);
+    }
+}
+
+#[test]
+fn other_tools_files_are_no_application_and_a_listed_one_outside_the_folder_is() {
+    let case = Case::new();
+    case.write("shop/all.yaml", &[config_map("settings", "a")]);
+    case.write_text("shop/kustomization.yaml", "resources: [all.yaml]\n");
+    case.write_text("skaffold.yaml", "apiVersion: skaffold/v4\nkind: Config\n");
+    case.kdrift("diff").exits(1);
+    case.write_text("deploy/kdrift.yaml", "applications: [{path: ../shop}]\n");
+    assert_eq!(case.states("deploy"), "ConfigMap/settings=Missing");
+}
+
+#[test]
+fn what_cannot_be_trusted_is_unknown_and_a_misspelled_secret_stays_hidden() {
+    let case = Case::new();
+    let token = |body| object("v1", "Secret", "token", body);
+    case.apply(&[token(json!({}))]);
+    case.write("shop/all.yaml", &[token(json!({"stringdata": {"key": "hush-4711"}}))]);
+    assert!(
+        !case.kdrift("diff shop -u").exits(1).out.contains("hush") && !case.kdrift("diff shop").out.contains("hush")
+    );
+    case.write("shop/all.yaml", &[token(json!({"data": {"key": secret::encode("ENC[AES256_GCM,data:x]")}}))]);
+    case.kdrift("diff shop").exits(2).says("SOPS");
+    let commit = case.commit();
+    case.run("git", &format!("update-index --add --cacheinfo 160000,{commit},shop/module")).exits(0);
+    case.run("git", "-c user.name=test -c user.email=test@localhost commit -q -m Change").exits(0);
+    case.kdrift("diff shop --ref HEAD").exits(2).says("submodule");
+    case.write_text("kdrift.yaml", "ignor: []\n");
+    case.kdrift("diff --release any").exits(2).says("`ignore`");
+}

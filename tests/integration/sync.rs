@@ -199,3 +199,16 @@ fn the_documented_roles_are_enough_and_no_more() {
         case.kubectl("get events --field-selector reason=DriftHealed").contains("env DEBUG").then_some(())
     });
 }
+
+#[test]
+fn an_application_that_moves_to_another_namespace_keeps_its_inventory() {
+    let case = Case::new();
+    let [old, new] = ["old", "new"].map(|end| format!("{}-{end}", case.namespace));
+    case.write_text("kdrift.yaml", &format!("applications: [{{name: {old}, path: shop}}]\n"));
+    for namespace in [&old, &new] {
+        case.kubectl(&format!("create namespace {namespace}"));
+        case.write("shop/all.yaml", &[with(config_map("settings", "a"), "metadata.namespace", json!(namespace))]);
+        case.act("sync --prune");
+    }
+    assert!(case.get(&format!("configmap/settings -n {old}")).is_null());
+}

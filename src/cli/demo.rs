@@ -108,8 +108,8 @@ pub async fn demo(common: &Common, is_headless: bool) -> Result<Exit> {
         return Ok(Exit::Done);
     }
     let own = Common { kubeconfig: Some(kubeconfig), releases: true, read_only: common.read_only, ..Common::default() };
-    let options =
-        resolve::options(&own, &Paths { paths: vec![stage.repository.display().to_string()] }, Purpose::Showing, true)?;
+    std::env::set_current_dir(&stage.repository)?;
+    let options = resolve::options(&own, &Paths { paths: vec![".".to_owned()] }, Purpose::Showing, true)?;
     let greeting = Some(format!("For kubectl in another terminal: {export}"));
     super::look::open_ui(options, common, crate::app::Opening { greeting, selection: None }).await
 }

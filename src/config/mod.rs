@@ -18,5 +18,5 @@ pub use discover::{discover, rules_at};
 pub use file::{FILE_NAME, JSON_SCHEMA, valid_keys};
 pub use init::starting_file;
 pub use settings::Settings;
-pub use strict::{nearest, read_strictly};
+
 pub use walk::{is_skipped, normalised};

@@ -47,10 +47,10 @@ fn fill_dependent(type_name: &str, value: &mut Value) -> &'static str {
         "ImageVolumeSource" => default(value, "pullPolicy", pull_policy(value.text("reference"))),
         "ServicePort" => default(value, "targetPort", value["port"].clone()),
         "ServiceSpec" => fill_service(value),
-        "DeploymentStrategy" | "DaemonSetUpdateStrategy" | "StatefulSetUpdateStrategy" => {
-            if !matches!(value.text("type"), "" | "RollingUpdate") {
-                return "rollingUpdate";
-            }
+        "DeploymentStrategy" | "DaemonSetUpdateStrategy" | "StatefulSetUpdateStrategy"
+            if !matches!(value.text("type"), "" | "RollingUpdate") =>
+        {
+            return "rollingUpdate";
         }
         "NetworkPolicySpec" if value.items("policyTypes").is_empty() => {
             let has_egress = !value.items("egress").is_empty();

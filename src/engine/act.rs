@@ -92,6 +92,8 @@ impl Engine {
         let namespace =
             app.namespace.as_ref().filter(|_| app.source == Source::Release).or(situation.rendered.placed_in.as_ref());
         words.extend(namespace.map(|name| format!("-n {}", shell_word(name))));
+        words.extend(options.selector.iter().map(|selector| format!("-l {}", shell_word(&selector.text))));
+        words.extend(options.access.impersonate.iter().map(|user| format!("--as {}", shell_word(user))));
         words.push(format!("--context {}", shell_word(&order.context)));
         words.join(" ")
     }

@@ -132,13 +132,13 @@ async fn perform(
         .execute(&prepared, &Consent::Flags(precious.chain([context.to_string()]).collect()), interrupt, progress)
         .await;
     report.error.map_or(Ok(()), |error| Err(anyhow!(error)))?;
-    let saved = prepared
+    let mut saved = prepared
         .proposal
         .plans
         .iter()
         .flat_map(|plan| &plan.steps)
         .filter_map(|step| if let Step::Save(state) = step { Some(state) } else { None });
-    Ok(saved.last().and_then(|state| state.rollout.clone()))
+    Ok(saved.next_back().and_then(|state| state.rollout.clone()))
 }
 
 /// Each part is announced as a `Progress::Stage` before it runs.

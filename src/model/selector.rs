@@ -12,11 +12,14 @@ struct Requirement {
 }
 
 #[derive(Clone, Debug, Default, PartialEq)]
-pub struct Selector(Vec<Requirement>);
+pub struct Selector {
+    pub text: String,
+    requirements: Vec<Requirement>,
+}
 
 impl Selector {
     pub fn matches(&self, object: &Object) -> bool {
-        self.0.iter().all(|Requirement { key, values, negated }| {
+        self.requirements.iter().all(|Requirement { key, values, negated }| {
             let is_wanted = |value: &str| values.as_ref().is_none_or(|values| values.iter().any(|one| one == value));
             object.label(key).is_some_and(is_wanted) != *negated
         })
@@ -34,7 +37,7 @@ impl FromStr for Selector {
         });
         let parsed = terms.map(str::trim).map(requirement).collect::<Option<_>>();
         parsed
-            .map(Self)
+            .map(|requirements| Self { text: text.to_owned(), requirements })
             .ok_or_else(|| format!("{text:?} is no label selector; write it like app=web,tier in (a,b),!old"))
     }
 }

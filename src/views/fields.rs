@@ -25,7 +25,7 @@ pub fn table(screen: &Screen, changes: &[Change], columns: u16) -> (Vec<Pieces>,
     let widths: [usize; 5] = std::array::from_fn(|at| {
         all.iter().filter(is_short).map(|row| row[at].chars().count()).chain([heads[at].len()]).max().unwrap_or(0) + 2
     });
-    let fits = widths.iter().sum::<usize>() + 1 <= columns.into() && all.iter().any(|row| is_short(&row));
+    let fits = widths.iter().sum::<usize>() < columns.into() && all.iter().any(|row| is_short(&row));
     let mut lines = Vec::from_iter(fits.then(|| {
         line(
             Tone::Dim,

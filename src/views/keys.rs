@@ -142,11 +142,11 @@ pub struct Keys(pub Vec<Binding>);
 
 impl Default for Keys {
     fn default() -> Self {
-        let binding = |(name, keys, command, meaning): &(_, &str, _, _)| Binding {
-            name: *name,
+        let binding = |&(name, keys, command, meaning): &(_, &str, _, _)| Binding {
+            name,
             keys: keys.split(' ').map(str::to_owned).collect(),
-            command: *command,
-            meaning: *meaning,
+            command,
+            meaning,
         };
         Self(TABLE.iter().map(binding).collect())
     }

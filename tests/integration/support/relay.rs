@@ -107,7 +107,10 @@ async fn carry(near: TcpStream, upstream: String, line: watch::Sender<Line>, rul
                         )
                         .await?
                 }
-                Ruling::Cut => return Ok::<_, std::io::Error>(line.send_modify(|line| *line = Line::Cut)),
+                Ruling::Cut => {
+                    line.send_replace(Line::Cut);
+                    return Ok::<_, std::io::Error>(());
+                }
             }
         }
     };

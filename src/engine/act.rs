@@ -1,6 +1,7 @@
 //! From a request to a checked plan, and from consent to a report.
 
-use super::situation::{check_release, read_states};
+use super::helm::check_release;
+use super::situation::read_states;
 use super::{Consent, Engine, Interrupt, Preview};
 use crate::executor::{Approved, Executor, Halt, Reporter};
 use crate::health::Expressions;

@@ -2,13 +2,12 @@
 
 use super::feeds::{Feeds, Role, Task};
 use super::files::Files;
+use super::questions::Asked;
 use super::sources::Sources;
 use super::{Options, Purpose, Workspace, link};
-use crate::k8s::{ApiError, Cluster, Sending};
+use crate::k8s::{ApiError, Cluster};
 use crate::model::*;
 use crate::tree::{Outlook, Tree};
-use futures::StreamExt;
-use std::collections::{BTreeSet, HashSet};
 use std::sync::Arc;
 use std::time::Duration;
 use tokio::sync::{mpsc, oneshot};
@@ -59,8 +58,7 @@ pub struct Session {
     tree_feeds: Vec<Feed>,
     /// Background work that the picture is not complete without.
     jobs: usize,
-    schemas_asked: BTreeSet<(String, String)>,
-    cannot_patch: HashSet<(GroupKind, String)>,
+    pub asked: Asked,
     monitor: Option<Task>,
     rediscovery: Option<Task>,
 }
@@ -95,8 +93,7 @@ impl Session {
             feeds: Feeds::default(),
             tree_feeds: Vec::new(),
             jobs: 0,
-            schemas_asked: BTreeSet::new(),
-            cannot_patch: HashSet::new(),
+            asked: Asked::default(),
             monitor: None,
             rediscovery: None,
         }
@@ -167,7 +164,7 @@ impl Session {
         });
     }
 
-    fn connect(&mut self) {
+    pub fn connect(&mut self) {
         self.monitor = self.cluster.clone().map(|cluster| {
             Task::spawn(link::keep_connected(cluster, self.handle.clone(), self.options.purpose.follows()))
         });
@@ -187,7 +184,7 @@ impl Session {
         [Role::States, Role::Helm, Role::Deployers]
             .into_iter()
             .for_each(|role| self.sources.shelf(role).forget_coverage());
-        self.schemas_asked.clear();
+        self.asked.schemas.clear();
         self.set_catalog(catalog);
         if self.link == Link::Live {
             self.link = Link::Connecting;
@@ -198,7 +195,7 @@ impl Session {
         if **self.tree.catalog() != catalog {
             self.tree.set_catalog(Arc::new(catalog));
             self.sources.needs_placing = true;
-            self.schemas_asked.retain(|(version, kind)| GroupKind::new(group_of(version), kind).is_built_in());
+            self.asked.schemas.retain(|(version, kind)| GroupKind::new(group_of(version), kind).is_built_in());
         }
     }
 
@@ -309,58 +306,7 @@ impl Session {
             self.tree_feeds = wants.unwrap_or_else(|| std::mem::take(&mut self.tree_feeds));
             self.feeds.set(Role::Tree, &self.tree_feeds, cluster, &self.handle, self.options.purpose.follows());
         }
-        let wanted: BTreeSet<_> = self.tree.schemas_wanted().difference(&self.schemas_asked).cloned().collect();
-        if !wanted.is_empty() {
-            self.schemas_asked.extend(wanted.clone());
-            let cluster = cluster.clone();
-            self.spawn_job(async move {
-                let fetched = fetch_schemas(&cluster, &wanted).await;
-                move |session: &mut Session| match fetched {
-                    Ok(schemas) => session.tree.add_schemas(schemas),
-                    Err(error) => {
-                        session.lost(&error, 0);
-                        session.connect();
-                    }
-                }
-            });
-        }
-    }
-
-    /// A dry run can only clear a suspicion, so one that fails changes nothing.
-    fn verify(&mut self, cluster: &Cluster) {
-        let may_try = self.options.verifies && !self.options.guard(&self.context).read_only;
-        let place = |object: &Object| (object.key().group_kind().clone(), object.key().namespace().to_owned());
-        let suspects = self
-            .tree
-            .take_suspects()
-            .into_iter()
-            .filter(|object| may_try && !self.cannot_patch.contains(&place(object)));
-        let suspects: Vec<_> = suspects.collect();
-        if suspects.is_empty() {
-            return;
-        }
-        let (cluster, catalog) = (cluster.clone(), self.tree.catalog().clone());
-        self.spawn_job(async move {
-            let results = try_manifests(&cluster, &catalog, suspects).await;
-            move |session: &mut Session| {
-                for (manifest, result) in results {
-                    match result {
-                        Ok(result) => session.tree.set_dry_run(manifest, result),
-                        Err(error) => session.cannot_patch.extend((error.code() == 403).then(|| place(&manifest))),
-                    }
-                }
-            }
-        });
-    }
-
-    fn ask_about_status(&mut self, cluster: &Cluster) {
-        for resource in self.tree.take_status_questions() {
-            let cluster = cluster.clone();
-            self.spawn_job(async move {
-                let prints = cluster.prints_status(&resource).await;
-                move |session: &mut Session| session.tree.set_prints_status(resource.kind, prints)
-            });
-        }
+        self.ask_for_schemas(cluster);
     }
 
     fn app_infos(&mut self, clock: Timestamp) -> Vec<AppInfo> {
@@ -406,43 +352,4 @@ impl Session {
             drop(self.updates.send(Update { context: self.context.clone(), ..update }));
         }
     }
-}
-
-/// An empty schema stands for one that the server does not give.
-pub async fn fetch_schemas(cluster: &Cluster, wanted: &BTreeSet<(String, String)>) -> Result<Schemas, ApiError> {
-    let versions = wanted.iter().map(|(version, _)| version.clone()).collect();
-    let mut schemas = cluster.schemas(&versions).await?;
-    // The schema of a new CRD is published a moment after its kind is served.
-    for pause in [100, 300, 600] {
-        if wanted.iter().all(|(version, kind)| schemas.root(version, kind).shape().is_some()) {
-            break;
-        }
-        tokio::time::sleep(Duration::from_millis(pause)).await;
-        schemas = cluster.schemas(&versions).await?;
-    }
-    for version in versions {
-        schemas.0.entry(version).or_default();
-    }
-    Ok(schemas)
-}
-
-/// What the server would make of each manifest, by a dry run of a forced apply.
-pub async fn try_manifests(
-    cluster: &Cluster,
-    catalog: &Catalog,
-    manifests: Vec<Object>,
-) -> Vec<(Object, Result<Object, ApiError>)> {
-    let served = manifests.into_iter().filter_map(|manifest| {
-        Some((catalog.find(manifest.key().group_kind(), manifest.api_version()).ok()?, manifest))
-    });
-    let trials = served.map(|(resource, manifest)| async move {
-        let result = cluster
-            .apply(
-                Sending { dry_run: true, ..Sending::new(resource, "kdrift") },
-                &without_bookkeeping(manifest.value()),
-            )
-            .await;
-        (manifest, result)
-    });
-    futures::stream::iter(trials.collect::<Vec<_>>()).buffer_unordered(8).collect().await
 }

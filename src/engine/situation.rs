@@ -1,13 +1,14 @@
 //! Reads, afresh, all that a plan rests on.
 
-use super::session::{fetch_schemas, try_manifests};
+use super::helm::check_release;
+use super::questions::{fetch_schemas, try_manifests};
 use super::{Engine, Order, blocking, sources};
 use crate::executor::ledger;
 use crate::k8s::Cluster;
 use crate::model::*;
 use crate::record;
 use crate::rollout::{self, Situation};
-use crate::source::{self, Facts, git, release};
+use crate::source::{self, Facts, git};
 use futures::future::join_all;
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Arc;
@@ -297,27 +298,4 @@ async fn read_kind(cluster: &Cluster, resource: &Resource, keys: &[Key], by_name
         Err(error) => FeedEvent::Unreadable(scope.clone(), Coverage::Failed(crate::k8s::ApiError::to_string(&error))),
     };
     join_all(keys.iter().map(|key| cluster.get(resource, key))).await.into_iter().map(event).collect()
-}
-
-/// Fails if Helm has touched the release since it was rendered.
-pub(super) async fn check_release(cluster: &Cluster, rendered: &Rendered) -> Result<(), String> {
-    let Some(known) = &rendered.release else { return Ok(()) };
-    let mut stored = Vec::new();
-    for feed in sources::helm_feeds(&Scope::one(&known.namespace)) {
-        stored.extend(
-            cluster
-                .list_whole(&feed.selecting(&format!("{},name={}", release::SELECTOR, known.name)))
-                .await
-                .unwrap_or_default(),
-        );
-    }
-    let is_same = |pick: &release::Pick| {
-        pick.newest.label("version") == Some(&known.newest.to_string())
-            && pick.newest.label("status") == Some(&known.status)
-    };
-    if release::pick(stored.iter()).iter().any(is_same) {
-        Ok(())
-    } else {
-        Err(format!("the release {} has just changed; try again", known.name))
-    }
 }

@@ -1,13 +1,12 @@
 //! Keeps one cluster's desired state current: discovery, Helm's records, renders and kdrift's own record.
 
 use super::feeds::{Role, Shelf};
+use super::helm::{Records, helm_access, helm_feeds, read_releases, release_apps};
 use super::session::Session;
 use super::{Releases, blocking};
 use crate::executor::ledger;
-use crate::k8s::Cluster;
 use crate::model::*;
 use crate::record;
-use crate::source::release::{self, Record, Release};
 use crate::source::{self, Facts};
 use std::collections::{BTreeSet, HashMap};
 use std::path::PathBuf;
@@ -16,9 +15,6 @@ use std::time::Duration;
 
 /// An editor's save, or a checkout, is several events.
 const QUIET_TIME: Duration = Duration::from_millis(60);
-
-/// A stored revision's content changes only with its status.
-type Records = HashMap<(String, String), Arc<Record>>;
 
 #[derive(Default)]
 pub struct Sources {
@@ -59,48 +55,6 @@ impl Sources {
             Role::States | Role::Tree => &mut self.states,
         }
     }
-}
-
-pub fn helm_feeds(scope: &Scope) -> Vec<Feed> {
-    let feed = |kind| Feed {
-        metadata_only: true,
-        ..Feed::new(Resource::known("v1", kind), scope.clone()).selecting(release::SELECTOR)
-    };
-    vec![feed("Secret"), feed("ConfigMap")]
-}
-
-/// Fetches only the revisions that matter and are not in `known`.
-async fn read_releases(cluster: &Cluster, stored: &[Object], known: Records) -> (Vec<Arc<Release>>, Records) {
-    let picks = release::pick(stored.iter());
-    let name = |object: &Object| (object.uid().to_owned(), object.label("status").unwrap_or_default().to_owned());
-    let needed: HashMap<_, _> = picks
-        .iter()
-        .flat_map(|pick| pick.baseline.into_iter().chain([pick.newest]))
-        .map(|one| (name(one), one.key().clone()))
-        .collect();
-    let read = |(name, key): ((String, String), Key)| {
-        let known = known.get(&name).cloned();
-        async move {
-            if let Some(record) = known {
-                return (name, Ok(record));
-            }
-            let whole = cluster.get(&Resource::known("v1", key.kind()), &key).await.map_err(|error| error.to_string());
-            (
-                name,
-                whole.and_then(|whole| Record::decode(&whole.ok_or_else(|| format!("{key} is gone"))?)).map(Arc::new),
-            )
-        }
-    };
-    let reads: Vec<_> = needed.into_iter().map(read).collect();
-    let records: HashMap<_, _> =
-        futures::StreamExt::collect(futures::StreamExt::buffer_unordered(futures::stream::iter(reads), 8)).await;
-    let releases = picks
-        .iter()
-        .map(|pick| {
-            Arc::new(Release::new(pick, |object| records.get(&name(object)).cloned().unwrap_or(Err(String::new()))))
-        })
-        .collect();
-    (releases, records.into_iter().filter_map(|(name, record)| Some((name, record.ok()?))).collect())
 }
 
 /// What `-l` leaves of a render.
@@ -325,27 +279,4 @@ impl Session {
             }
         });
     }
-}
-
-fn release_apps(options: &super::Options, facts: &Facts, workspace: &super::Workspace) -> Vec<Application> {
-    let in_scope = facts
-        .releases
-        .iter()
-        .map(|release| &release.state)
-        .filter(|state| options.scope(&facts.namespace).contains(&state.namespace));
-    let mut apps: Vec<_> = in_scope.map(|state| Application::release(&state.namespace, &state.name)).collect();
-    apps.retain(|app| options.releases == Releases::All || options.releases == Releases::Named(app.name.clone()));
-    if let (Releases::Named(name), []) = (&options.releases, &apps[..]) {
-        apps.push(Application::release(&facts.namespace, name));
-    }
-    workspace.with_rules(apps)
-}
-
-fn helm_access(cluster: &Cluster) -> Vec<String> {
-    let (access, context) = (&cluster.target().access, &cluster.target().context);
-    let mut flags = vec![format!("--kube-context={}", if context == "in-cluster" { "" } else { context })];
-    flags.extend(access.kubeconfig.iter().map(|file| format!("--kubeconfig={}", file.display())));
-    flags.extend(access.impersonate.iter().map(|user| format!("--kube-as-user={user}")));
-    flags.extend(access.impersonate_groups.iter().map(|group| format!("--kube-as-group={group}")));
-    flags
 }

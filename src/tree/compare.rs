@@ -126,6 +126,7 @@ impl Tree {
                 .filter(|_| failed.as_ref().is_some_and(|failed| change.path.get(failed) == change.live.as_ref()))
             {
                 change.blame.manager = Some(format!("helm, from failed revision {}", release.newest));
+                change.cause = Cause::Unknown;
             }
         }
         let was_tried = self.dry_runs.get(key).is_some_and(|(tried, _)| *tried == manifest.object);

@@ -45,8 +45,11 @@ fn counts(screen: &Screen, is_brief: bool) -> Pieces {
         .map(|(_, cluster, app)| cluster.tally(&app.id))
         .collect();
     let sum = |count: fn(&Tally) -> usize| tallies.iter().map(count).sum::<usize>();
+    let has_failed = |app: &AppInfo| matches!(app.health, Some((Health::Degraded, _)));
+    let failed_releases =
+        screen.board.apps().filter(|(_, cluster, app)| cluster.link.is_ready() && has_failed(app)).count();
     let all = [
-        (Tone::Failing, '✗', sum(|tally| tally.with_health(Health::Degraded)), "failing"),
+        (Tone::Failing, '✗', sum(|tally| tally.with_health(Health::Degraded)) + failed_releases, "failing"),
         (Tone::Drifted, '~', sum(Tally::drifted), "drifted"),
         (
             Tone::Unknown,

@@ -25,7 +25,8 @@ pub fn table(screen: &Screen, changes: &[Change], columns: u16) -> (Vec<Pieces>,
     let widths: [usize; 5] = std::array::from_fn(|at| {
         all.iter().filter(is_short).map(|row| row[at].chars().count()).chain([heads[at].len()]).max().unwrap_or(0) + 2
     });
-    let fits = widths.iter().sum::<usize>() < columns.into() && all.iter().any(|row| is_short(&row));
+    let fits = widths.iter().sum::<usize>() < columns.into()
+        && all.iter().zip(changes).any(|(row, change)| is_short(&row) && change.texts().is_none());
     let mut lines = Vec::from_iter(fits.then(|| {
         line(
             Tone::Dim,

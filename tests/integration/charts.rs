@@ -116,3 +116,12 @@ fn charts_come_from_a_repository_a_registry_and_git_and_pinned_ones_are_cached()
         }
     }
 }
+
+#[test]
+fn what_a_failed_upgrade_left_live_is_named_as_such() {
+    let case = Case::new();
+    chart(&case, "shop");
+    case.run("helm", "install shop ./shop").exits(0);
+    case.run("helm", "upgrade shop ./shop --set mode=b,tag=crash --wait --timeout 1s").exits(1);
+    case.kdrift("diff --release shop").exits(1).says("revision 2 is failed").says("by helm, from failed revision 2");
+}

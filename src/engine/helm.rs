@@ -1,0 +1,100 @@
+//! Reads Helm's records from the cluster.
+
+use super::Releases;
+use crate::k8s::Cluster;
+use crate::model::*;
+use crate::source::Facts;
+use crate::source::release::{self, Record, Release};
+use std::collections::HashMap;
+use std::sync::Arc;
+
+/// A stored revision's content changes only with its status.
+pub type Records = HashMap<(String, String), Arc<Record>>;
+
+pub fn helm_feeds(scope: &Scope) -> Vec<Feed> {
+    let feed = |kind| Feed {
+        metadata_only: true,
+        ..Feed::new(Resource::known("v1", kind), scope.clone()).selecting(release::SELECTOR)
+    };
+    vec![feed("Secret"), feed("ConfigMap")]
+}
+
+/// Fetches only the revisions that matter and are not in `known`.
+pub async fn read_releases(cluster: &Cluster, stored: &[Object], known: Records) -> (Vec<Arc<Release>>, Records) {
+    let picks = release::pick(stored.iter());
+    let name = |object: &Object| (object.uid().to_owned(), object.label("status").unwrap_or_default().to_owned());
+    let needed: HashMap<_, _> = picks
+        .iter()
+        .flat_map(|pick| pick.baseline.into_iter().chain([pick.newest]))
+        .map(|one| (name(one), one.key().clone()))
+        .collect();
+    let read = |(name, key): ((String, String), Key)| {
+        let known = known.get(&name).cloned();
+        async move {
+            if let Some(record) = known {
+                return (name, Ok(record));
+            }
+            let whole = cluster.get(&Resource::known("v1", key.kind()), &key).await.map_err(|error| error.to_string());
+            (
+                name,
+                whole.and_then(|whole| Record::decode(&whole.ok_or_else(|| format!("{key} is gone"))?)).map(Arc::new),
+            )
+        }
+    };
+    let reads: Vec<_> = needed.into_iter().map(read).collect();
+    let records: HashMap<_, _> =
+        futures::StreamExt::collect(futures::StreamExt::buffer_unordered(futures::stream::iter(reads), 8)).await;
+    let releases = picks
+        .iter()
+        .map(|pick| {
+            Arc::new(Release::new(pick, |object| records.get(&name(object)).cloned().unwrap_or(Err(String::new()))))
+        })
+        .collect();
+    (releases, records.into_iter().filter_map(|(name, record)| Some((name, record.ok()?))).collect())
+}
+
+pub fn release_apps(options: &super::Options, facts: &Facts, workspace: &super::Workspace) -> Vec<Application> {
+    let in_scope = facts
+        .releases
+        .iter()
+        .map(|release| &release.state)
+        .filter(|state| options.scope(&facts.namespace).contains(&state.namespace));
+    let mut apps: Vec<_> = in_scope.map(|state| Application::release(&state.namespace, &state.name)).collect();
+    apps.retain(|app| options.releases == Releases::All || options.releases == Releases::Named(app.name.clone()));
+    if let (Releases::Named(name), []) = (&options.releases, &apps[..]) {
+        apps.push(Application::release(&facts.namespace, name));
+    }
+    workspace.with_rules(apps)
+}
+
+pub fn helm_access(cluster: &Cluster) -> Vec<String> {
+    let (access, context) = (&cluster.target().access, &cluster.target().context);
+    let mut flags = vec![format!("--kube-context={}", if context == "in-cluster" { "" } else { context })];
+    flags.extend(access.kubeconfig.iter().map(|file| format!("--kubeconfig={}", file.display())));
+    flags.extend(access.impersonate.iter().map(|user| format!("--kube-as-user={user}")));
+    flags.extend(access.impersonate_groups.iter().map(|group| format!("--kube-as-group={group}")));
+    flags
+}
+
+/// Fails if Helm has touched the release since it was rendered.
+pub async fn check_release(cluster: &Cluster, rendered: &Rendered) -> Result<(), String> {
+    let Some(known) = &rendered.release else { return Ok(()) };
+    let mut stored = Vec::new();
+    for feed in helm_feeds(&Scope::one(&known.namespace)) {
+        stored.extend(
+            cluster
+                .list_whole(&feed.selecting(&format!("{},name={}", release::SELECTOR, known.name)))
+                .await
+                .unwrap_or_default(),
+        );
+    }
+    let is_same = |pick: &release::Pick| {
+        pick.newest.label("version") == Some(&known.newest.to_string())
+            && pick.newest.label("status") == Some(&known.status)
+    };
+    if release::pick(stored.iter()).iter().any(is_same) {
+        Ok(())
+    } else {
+        Err(format!("the release {} has just changed; try again", known.name))
+    }
+}

@@ -1,0 +1,114 @@
+//! What the tree needs to ask the server once: schemas, dry runs, and whether a kind prints a status.
+
+use super::session::Session;
+use crate::k8s::{ApiError, Cluster, Sending};
+use crate::model::*;
+use futures::StreamExt;
+use std::collections::{BTreeSet, HashSet};
+use std::time::Duration;
+
+/// What need not be asked again.
+#[derive(Default)]
+pub struct Asked {
+    /// API versions, each with a kind.
+    pub schemas: BTreeSet<(String, String)>,
+    cannot_patch: HashSet<(GroupKind, String)>,
+}
+
+impl Session {
+    pub fn ask_for_schemas(&mut self, cluster: &Cluster) {
+        let wanted: BTreeSet<_> = self.tree.schemas_wanted().difference(&self.asked.schemas).cloned().collect();
+        if !wanted.is_empty() {
+            self.asked.schemas.extend(wanted.clone());
+            let cluster = cluster.clone();
+            self.spawn_job(async move {
+                let fetched = fetch_schemas(&cluster, &wanted).await;
+                move |session: &mut Session| match fetched {
+                    Ok(schemas) => session.tree.add_schemas(schemas),
+                    Err(error) => {
+                        session.lost(&error, 0);
+                        session.connect();
+                    }
+                }
+            });
+        }
+    }
+
+    /// A dry run can only clear a suspicion, so one that fails changes nothing.
+    pub fn verify(&mut self, cluster: &Cluster) {
+        let may_try = self.options.verifies && !self.options.guard(&self.context).read_only;
+        let place = |object: &Object| (object.key().group_kind().clone(), object.key().namespace().to_owned());
+        let suspects = self
+            .tree
+            .take_suspects()
+            .into_iter()
+            .filter(|object| may_try && !self.asked.cannot_patch.contains(&place(object)));
+        let suspects: Vec<_> = suspects.collect();
+        if suspects.is_empty() {
+            return;
+        }
+        let (cluster, catalog) = (cluster.clone(), self.tree.catalog().clone());
+        self.spawn_job(async move {
+            let results = try_manifests(&cluster, &catalog, suspects).await;
+            move |session: &mut Session| {
+                for (manifest, result) in results {
+                    match result {
+                        Ok(result) => session.tree.set_dry_run(manifest, result),
+                        Err(error) => {
+                            session.asked.cannot_patch.extend((error.code() == 403).then(|| place(&manifest)))
+                        }
+                    }
+                }
+            }
+        });
+    }
+
+    pub fn ask_about_status(&mut self, cluster: &Cluster) {
+        for resource in self.tree.take_status_questions() {
+            let cluster = cluster.clone();
+            self.spawn_job(async move {
+                let prints = cluster.prints_status(&resource).await;
+                move |session: &mut Session| session.tree.set_prints_status(resource.kind, prints)
+            });
+        }
+    }
+}
+
+/// An empty schema stands for one that the server does not give.
+pub async fn fetch_schemas(cluster: &Cluster, wanted: &BTreeSet<(String, String)>) -> Result<Schemas, ApiError> {
+    let versions = wanted.iter().map(|(version, _)| version.clone()).collect();
+    let mut schemas = cluster.schemas(&versions).await?;
+    // The schema of a new CRD is published a moment after its kind is served.
+    for pause in [100, 300, 600] {
+        if wanted.iter().all(|(version, kind)| schemas.root(version, kind).shape().is_some()) {
+            break;
+        }
+        tokio::time::sleep(Duration::from_millis(pause)).await;
+        schemas = cluster.schemas(&versions).await?;
+    }
+    for version in versions {
+        schemas.0.entry(version).or_default();
+    }
+    Ok(schemas)
+}
+
+/// What the server would make of each manifest, by a dry run of a forced apply.
+pub async fn try_manifests(
+    cluster: &Cluster,
+    catalog: &Catalog,
+    manifests: Vec<Object>,
+) -> Vec<(Object, Result<Object, ApiError>)> {
+    let served = manifests.into_iter().filter_map(|manifest| {
+        Some((catalog.find(manifest.key().group_kind(), manifest.api_version()).ok()?, manifest))
+    });
+    let trials = served.map(|(resource, manifest)| async move {
+        let result = cluster
+            .apply(
+                Sending { dry_run: true, ..Sending::new(resource, "kdrift") },
+                &without_bookkeeping(manifest.value()),
+            )
+            .await;
+        (manifest, result)
+    });
+    futures::stream::iter(trials.collect::<Vec<_>>()).buffer_unordered(8).collect().await
+}

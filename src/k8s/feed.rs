@@ -21,15 +21,25 @@ pub enum Freshness {
     Cached,
 }
 
+impl Freshness {
+    pub(super) fn query(self) -> &'static str {
+        if self == Self::Cached { "resourceVersion=0" } else { "limit=5000" }
+    }
+
+    pub(super) fn next_page(token: &str) -> String {
+        format!("{}&continue={}", Self::Consistent.query(), escape(token))
+    }
+}
+
 pub trait Listener: Fn(FeedEvent) + Send + Sync {}
 impl<T: Fn(FeedEvent) + Send + Sync> Listener for T {}
 
 /// One request's worth of a feed: a namespace, or all of them.
 #[derive(Clone, Copy)]
-struct Reach<'a> {
-    cluster: &'a Cluster,
-    feed: &'a Feed,
-    namespace: Option<&'a str>,
+pub(super) struct Reach<'a> {
+    pub cluster: &'a Cluster,
+    pub feed: &'a Feed,
+    pub namespace: Option<&'a str>,
 }
 
 impl Cluster {
@@ -94,11 +104,11 @@ impl Reach<'_> {
         FeedEvent::Unreadable(self.scope(), error.coverage(&self.feed.resource.plural, self.namespace))
     }
 
-    fn keeps(self, key: &Key) -> bool {
+    pub(super) fn keeps(self, key: &Key) -> bool {
         (self.feed.try_everywhere || self.feed.scope.contains(key.namespace())) && self.feed.carries(key)
     }
 
-    fn decoder(self) -> Decoder {
+    pub(super) fn decoder(self) -> Decoder {
         let Feed { resource, abridge_pods, .. } = self.feed;
         Decoder {
             kind: resource.kind.clone(),
@@ -115,7 +125,7 @@ impl Reach<'_> {
         }
     }
 
-    fn path(self, selector: Option<&String>, query: &str) -> String {
+    pub(super) fn path(self, selector: Option<&String>, query: &str) -> String {
         let mut path = format!("{}?{query}", collection_path(&self.feed.resource, self.namespace));
         let selectors = [("label", selector), ("field", Some(&self.feed.field_selector))];
         for (name, text) in
@@ -126,16 +136,28 @@ impl Reach<'_> {
         path
     }
 
+    /// A large list takes the server a while to begin.
+    pub(super) fn list_patience(self) -> Duration {
+        self.cluster.patience() * 3
+    }
+
     async fn list(self, freshness: Freshness) -> Listed {
+        let is_many_pods = self.decoder().abridges() && self.namespace.is_none() && self.feed.selectors.is_empty();
+        if is_many_pods && let Some(listed) = self.list_pods(freshness).await? {
+            return Ok(listed);
+        }
+        self.list_json(freshness.query()).await
+    }
+
+    pub(super) async fn list_json(self, first_query: &str) -> Listed {
         let (decoder, accept) = (self.decoder(), self.accept("PartialObjectMetadataList"));
         let (mut objects, mut version) = (Vec::new(), String::new());
         let mut found = |object: Object| objects.extend(self.keeps(object.key()).then_some(object));
         let selectors = self.feed.selectors.iter().map(Some).chain(self.feed.selectors.is_empty().then_some(None));
         for selector in selectors.collect::<Vec<_>>() {
-            let mut query = if freshness == Freshness::Cached { "resourceVersion=0" } else { "limit=5000" }.to_owned();
+            let mut query = first_query.to_owned();
             loop {
-                // A large list takes the server a while to begin.
-                let (path, patience) = (self.path(selector, &query), self.cluster.patience() * 3);
+                let (path, patience) = (self.path(selector, &query), self.list_patience());
                 let mut body = self.cluster.open(Call::get(&path, &accept), patience).await?.into_body();
                 let mut listing = Listing::new(&decoder);
                 while let Some(chunk) = next_chunk(&mut body, patience).await? {
@@ -145,7 +167,7 @@ impl Reach<'_> {
                 version = listing.metadata.text("resourceVersion").to_owned();
                 match listing.metadata.text("continue") {
                     "" => break,
-                    token => query = format!("limit=5000&continue={}", escape(token)),
+                    token => query = Freshness::next_page(token),
                 }
             }
         }

@@ -7,6 +7,7 @@ mod feed;
 mod listing;
 mod login;
 mod objects;
+mod pods;
 mod streams;
 mod target;
 

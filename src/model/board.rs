@@ -1,7 +1,8 @@
 //! The picture that the UI and the CLI read, kept current one update at a time.
 
 use super::{AppId, AppInfo, ClusterInfo, Health, Key, Link, Moment, Place, Row, SyncState, Timestamp};
-use std::collections::{BTreeMap, BTreeSet, HashMap, VecDeque};
+use foldhash::HashMap;
+use std::collections::{BTreeMap, BTreeSet, VecDeque};
 use std::sync::Arc;
 
 pub type Context = Arc<str>;
@@ -73,7 +74,7 @@ pub struct ClusterBoard {
     pub errors: Vec<String>,
     pub rows: HashMap<Key, Arc<Row>>,
     pub moments: VecDeque<Moment>,
-    members: HashMap<AppId, (BTreeSet<Key>, Tally)>,
+    members: HashMap<AppId, (BTreeMap<Key, Arc<Row>>, Tally)>,
     children: HashMap<Key, BTreeSet<Key>>,
 }
 
@@ -83,7 +84,7 @@ impl ClusterBoard {
     }
 
     pub fn members(&self, app: &str) -> impl Iterator<Item = &Arc<Row>> {
-        self.members.get(app).into_iter().flat_map(|(keys, _)| keys).filter_map(|key| self.rows.get(key))
+        self.members.get(app).into_iter().flat_map(|(rows, _)| rows.values())
     }
 
     pub fn children(&self, key: &Key) -> impl Iterator<Item = &Arc<Row>> {
@@ -124,20 +125,26 @@ impl ClusterBoard {
         if let Link::Snapshot(taken) = self.link { taken } else { now }
     }
 
-    fn file(&mut self, row: &Row, is_added: bool) {
-        let toggle =
-            |keys: &mut BTreeSet<Key>| if is_added { keys.insert(row.key.clone()) } else { keys.remove(&row.key) };
+    fn file(&mut self, row: &Arc<Row>, is_added: bool) {
         match &row.place {
             Place::Apps(apps) => {
                 for app in apps {
-                    let (keys, tally) = self.members.entry(app.clone()).or_default();
-                    toggle(keys);
+                    let (rows, tally) = self.members.entry(app.clone()).or_default();
+                    if is_added {
+                        rows.insert(row.key.clone(), row.clone())
+                    } else {
+                        rows.remove(&row.key)
+                    };
                     tally.count(row, if is_added { 1 } else { -1 });
                 }
             }
             Place::Under(owner) => {
                 let keys = self.children.entry(owner.clone()).or_default();
-                toggle(keys);
+                if is_added {
+                    keys.insert(row.key.clone())
+                } else {
+                    keys.remove(&row.key)
+                };
                 if keys.is_empty() {
                     self.children.remove(owner);
                 }

@@ -1,5 +1,6 @@
 //! An object as JSON text with the few facts that indexes need. Parsed values take ten times the memory.
 
+use super::pod_summary::{Owner, PodSummary};
 use super::{GroupKind, Json, Key, Value, json};
 use serde::{Deserialize, Serialize};
 use serde_json::value::RawValue;
@@ -35,77 +36,15 @@ struct Metadata<'a> {
     #[serde(borrow)]
     uid: Cow<'a, str>,
     resource_version: String,
-    creation_timestamp: Option<&'a RawValue>,
-    deletion_timestamp: Option<&'a RawValue>,
     labels: Option<BTreeMap<String, String>>,
     owner_references: Option<Vec<Owner>>,
     managed_fields: Option<&'a RawValue>,
 }
 
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Owner {
-    uid: String,
-    controller: Option<bool>,
-}
-
 #[derive(Deserialize)]
-#[serde(bound(deserialize = "'de: 'a, Spec: Deserialize<'de>, Status: Deserialize<'de>"))]
-struct Outline<'a, Spec, Status> {
+struct Outline<'a> {
+    #[serde(borrow)]
     metadata: Metadata<'a>,
-    spec: Option<Spec>,
-    status: Option<Status>,
-}
-
-/// All that the tree reads of a pod that is ready.
-mod ready_pod {
-    use super::*;
-
-    #[derive(Default, Deserialize, Serialize)]
-    #[serde(default)]
-    pub struct Spec<'a> {
-        #[serde(borrow)]
-        containers: Vec<Container<'a>>,
-        #[serde(borrow)]
-        pub volumes: Vec<Volume<'a>>,
-    }
-
-    #[derive(Deserialize, Serialize)]
-    pub struct Container<'a> {
-        #[serde(borrow)]
-        name: &'a RawValue,
-        image: Option<&'a RawValue>,
-    }
-
-    #[derive(Deserialize, Serialize)]
-    pub struct Volume<'a> {
-        #[serde(borrow, rename = "persistentVolumeClaim")]
-        pub claim: Option<&'a RawValue>,
-    }
-
-    #[derive(Default, Deserialize, Serialize)]
-    #[serde(default, rename_all = "camelCase")]
-    pub struct Status<'a> {
-        #[serde(borrow)]
-        pub phase: Cow<'a, str>,
-        pub conditions: Vec<Condition<'a>>,
-        pub container_statuses: Vec<ContainerStatus>,
-    }
-
-    #[derive(Deserialize, Serialize)]
-    pub struct Condition<'a> {
-        #[serde(borrow)]
-        pub r#type: Cow<'a, str>,
-        #[serde(borrow)]
-        pub status: Cow<'a, str>,
-    }
-
-    #[derive(Default, Deserialize, Serialize)]
-    #[serde(default, rename_all = "camelCase")]
-    pub struct ContainerStatus {
-        pub ready: bool,
-        restart_count: i64,
-    }
 }
 
 /// How to read the objects of one list or watch, whose items do not name their own kind.
@@ -127,34 +66,15 @@ pub struct Decoded {
 impl Decoder {
     /// Reads the object that `bytes` begins with.
     pub fn decode(&self, bytes: &[u8]) -> serde_json::Result<Decoded> {
-        use serde::de::IgnoredAny;
-        if !(self.abridge_pods && self.kind.is("", "Pod")) {
-            let (outline, length) = first::<Outline<IgnoredAny, IgnoredAny>>(bytes)?;
-            return Ok(self.assemble(outline.metadata, &bytes[..length], None));
+        if self.abridges()
+            && let Ok((mut pod, length)) = first::<PodSummary>(bytes)
+            && let Some(object) = self.abridge(&mut pod)
+        {
+            return Ok(Decoded { object, resource_version: pod.metadata.resource_version, length });
         }
-        let (pod, length) = first::<Outline<ready_pod::Spec, ready_pod::Status>>(bytes)?;
-        let (mut spec, mut status) = (pod.spec.unwrap_or_default(), pod.status.unwrap_or_default());
-        spec.volumes.retain(|volume| volume.claim.is_some());
-        status.conditions.retain(|condition| condition.r#type == "Ready" && condition.status == "True");
-        let ready = status.phase == "Running"
-            && !status.conditions.is_empty()
-            && status.container_statuses.iter().all(|container| container.ready);
-        let mut summary = None;
-        if ready && pod.metadata.owner_references.is_some() && pod.metadata.deletion_timestamp.is_none() {
-            summary = Some(format!(
-                r#"{{"metadata":{{"creationTimestamp":{}}},"spec":{},"status":{}}}"#,
-                pod.metadata.creation_timestamp.map_or("null", RawValue::get),
-                serde_json::to_string(&spec)?,
-                serde_json::to_string(&status)?
-            ));
-        }
-        Ok(self.assemble(pod.metadata, &bytes[..length], summary))
-    }
-
-    fn assemble(&self, metadata: Metadata, bytes: &[u8], summary: Option<String>) -> Decoded {
-        let abridged = summary.is_some();
-        let managed = metadata.managed_fields.map(RawValue::get).filter(|_| !abridged);
-        let json = summary.unwrap_or_else(|| match managed {
+        let (Outline { metadata }, length) = first(bytes)?;
+        let (bytes, managed) = (&bytes[..length], metadata.managed_fields.map(RawValue::get));
+        let json = match managed {
             Some(managed) => {
                 // The raw value borrows from `bytes`, so its address gives its place.
                 let start = managed.as_ptr() as usize - bytes.as_ptr() as usize;
@@ -162,21 +82,37 @@ impl Decoder {
                 String::from_utf8(rest).unwrap_or_else(|error| String::from_utf8_lossy(error.as_bytes()).into_owned())
             }
             None => String::from_utf8_lossy(bytes).into_owned(),
-        });
-        let owners = metadata.owner_references.unwrap_or_default();
-        let owner = owners.iter().find(|owner| owner.controller == Some(true)).or(owners.first());
-        let labels = metadata.labels.unwrap_or_default();
+        };
         let object = Object(Arc::new(Stored {
             key: Key::new(self.kind.clone(), &metadata.namespace, &metadata.name),
             api_version: self.api_version.clone(),
             uid: metadata.uid.into(),
-            owner: owner.map(|owner| owner.uid.as_str().into()),
-            labels: label_lines(labels.iter().map(|(key, value)| (key.as_str(), value.as_str()))),
+            owner: Owner::chief(&metadata.owner_references.unwrap_or_default()).map(Into::into),
+            labels: label_lines(metadata.labels.iter().flatten().map(|(key, value)| (key.as_str(), value.as_str()))),
             json: json.into(),
             managed_fields: managed.unwrap_or_default().into(),
-            abridged,
+            abridged: false,
         }));
-        Decoded { object, resource_version: metadata.resource_version, length: bytes.len() }
+        Ok(Decoded { object, resource_version: metadata.resource_version, length })
+    }
+
+    pub fn abridges(&self) -> bool {
+        self.abridge_pods && self.kind.is("", "Pod")
+    }
+
+    /// `None` if the summary does not tell enough about this pod.
+    pub fn abridge(&self, pod: &mut PodSummary) -> Option<Object> {
+        let (json, metadata) = (pod.condense()?, &pod.metadata);
+        Some(Object(Arc::new(Stored {
+            key: pod.key(&self.kind),
+            api_version: self.api_version.clone(),
+            uid: metadata.uid.as_str().into(),
+            owner: Owner::chief(&metadata.owner_references).map(Into::into),
+            labels: label_lines(metadata.labels.iter().map(|(key, value)| (key.as_str(), value.as_str()))),
+            json: json.into(),
+            managed_fields: Box::default(),
+            abridged: true,
+        })))
     }
 }
 

@@ -2,8 +2,8 @@
 
 use super::state::matches;
 use crate::model::*;
+use foldhash::{HashMap, HashSet};
 use std::cmp::Reverse;
-use std::collections::{HashMap, HashSet};
 use std::sync::Arc;
 
 /// An application with problems and more objects than this folds the others into one row.
@@ -55,6 +55,8 @@ pub struct Outline {
     folds: HashMap<Node, bool>,
     /// The urgency by which a row was first sorted. Absent means none.
     ranks: HashMap<Node, u8>,
+    /// The same for each application's objects, which are too many to build a node for each.
+    object_ranks: HashMap<Node, HashMap<Key, u8>>,
     open_objects: HashSet<Key>,
 }
 
@@ -84,6 +86,7 @@ impl Outline {
         (self.matched, self.open_objects) = Default::default();
         if !self.is_settled {
             self.ranks.clear();
+            self.object_ranks.values_mut().for_each(HashMap::clear);
         }
         let mut apps: Vec<_> = board
             .apps()
@@ -149,17 +152,16 @@ impl Outline {
         let folds_others =
             rows.len() > FEW_OBJECTS && !is_narrowed && (tally.problems > 0 || self.ranks.contains_key(&others_node));
         let (mut ranked, mut others) = (Vec::new(), Vec::new());
+        // A row that turns bad comes forward only if it was out of sight.
+        let may_move = !self.is_settled || folds_others && !is_others_open && self.ranks.contains_key(&others_node);
+        let ranks = self.object_ranks.entry(node.clone()).or_default();
         for row in rows {
-            let own = node.with(Part::Object(row.key.clone()));
-            // A row that turns bad comes forward only if it was out of sight.
-            let may_move = !self.is_settled || folds_others && !is_others_open && self.ranks.contains_key(&others_node);
-            match self
-                .ranks
-                .get(&own)
-                .copied()
-                .or((may_move && row.is_problem() && row.message != LOADING).then(|| row.urgency()))
-            {
-                Some(rank) => ranked.push((*self.ranks.entry(own).or_insert(rank), row)),
+            match ranks.get(&row.key) {
+                Some(rank) => ranked.push((*rank, row)),
+                None if may_move && row.is_problem() && row.message != LOADING => {
+                    ranks.insert(row.key.clone(), row.urgency());
+                    ranked.push((row.urgency(), row));
+                }
                 None => others.push(row),
             }
         }

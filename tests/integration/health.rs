@@ -44,3 +44,42 @@ fn a_rule_in_cel_decides_for_a_custom_kind() {
     case.write_text("kdrift.yaml", "health:\n- kind: Queue\n  degraded: self.status.shards < self.spec.shards\n");
     assert_eq!(case.report("status shop")["Queue/q"].text("health"), "Degraded");
 }
+
+#[test]
+fn pods_read_as_protobuf_are_the_same_as_pods_read_as_json() {
+    let case = Case::new();
+    let mut ready = deployment("ready", "web:1");
+    *ready.slot("spec.template.spec.volumes") =
+        json!([{"name": "a", "persistentVolumeClaim": {"claimName": "data"}}, {"name": "b", "emptyDir": {}}]);
+    // The scheduler would wait for the claim.
+    *ready.slot("spec.template.spec.nodeName") = case.get("nodes")["items"][0]["metadata"]["name"].clone();
+    case.apply(&[ready, deployment("running", "unready:1"), deployment("pending", "missing:1")]);
+
+    let runtime = tokio::runtime::Runtime::new().unwrap();
+    let cluster = runtime.block_on(kdrift::clusters::connect(&case.kubeconfig)).unwrap();
+    let list = |scope| {
+        let feed = Feed { abridge_pods: true, ..Feed::new(Resource::known("v1", "Pod"), scope) };
+        let mut pods = runtime.block_on(cluster.list_whole(&feed)).unwrap();
+        pods.retain(|pod| pod.key().namespace() == case.namespace);
+        pods.sort_by_key(|pod| pod.key().clone());
+        pods
+    };
+    let pods = eventually("both lists to agree", || {
+        let as_json = list(Scope::one(&case.namespace));
+        let phases: Vec<_> = as_json.iter().map(|pod| pod.value().text("status.phase").to_owned()).collect();
+        let has_settled = phases == ["Pending", "Pending", "Running", "Running", "Running", "Running"];
+        (has_settled && list(Scope::Everywhere) == as_json).then_some(as_json)
+    });
+    assert_eq!(pods.iter().map(Object::is_abridged).collect::<Vec<_>>(), [false, false, true, true, false, false]);
+    assert!(pods[2].mentions(r#""claimName":"data""#));
+
+    // A wrong tag could also hide behind reading each pod again.
+    let namespaces = [case.namespace.as_str(), "a", "b", "c", "d"];
+    case.write(
+        "shop/all.yaml",
+        &namespaces.map(|name| with(deployment("web", "web:1"), "metadata.namespace", json!(name))),
+    );
+    case.start("watch shop --log-file requests").prints(" ready\n", 1);
+    let is_read_alone = |pod: &Object| case.read("requests").contains(pod.key().name());
+    assert_eq!(pods.iter().map(is_read_alone).collect::<Vec<_>>(), [false, false, false, false, true, true]);
+}

@@ -1,7 +1,7 @@
 //! PipeCD's application file, v0 and v1, read as it is.
 
 use super::discover::detect;
-use super::pipeline::{loose, loose_text, loose_texts, primary_options, stage};
+use super::pipeline::{loose, loose_text, loose_texts, primary_options, seconds, stage};
 use super::walk::{file_name, may_hold_manifests, normalised};
 use crate::model::*;
 use std::path::Path as FilePath;
@@ -88,6 +88,7 @@ fn delivery(spec: &Value, own: &Value) -> Result<Delivery, String> {
         stages: loose(spec, "pipeline.stages").items("").iter().map(stage).collect(),
         always_use_pipeline: loose(spec, "planner.alwaysUsePipeline").flag(""),
         auto_rollback: *loose(spec, "planner.autoRollback") != false && *loose(own, "input.autoRollback") != false,
+        timeout_seconds: seconds(loose(spec, "timeout"))?,
         pipeline_matcher: loose_text(spec, "commitMatcher.pipeline"),
         quick_sync_matcher: loose_text(spec, "commitMatcher.quickSync"),
         quick_sync: primary_options(loose(own, "quickSync")),

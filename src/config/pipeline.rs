@@ -18,7 +18,7 @@ pub fn loose_texts(value: &Value, path: &str) -> Vec<String> {
 }
 
 /// A bare number is nanoseconds.
-fn seconds(value: &Value) -> Result<Option<u64>, String> {
+pub fn seconds(value: &Value) -> Result<Option<u64>, String> {
     let nanos = value.as_u64().map(std::time::Duration::from_nanos);
     match nanos.or_else(|| go_duration(value.as_str()?)) {
         Some(duration) => Ok(Some(duration.as_secs_f64().ceil() as u64)),
@@ -73,6 +73,15 @@ fn split(with: &Value) -> Result<Split, String> {
     Split::new(share("primary")?, share("canary")?.unwrap_or(0), share("baseline")?.unwrap_or(0))
 }
 
+fn who_approves(with: &Value) -> String {
+    let (names, needed) = (loose_texts(with, "approvers").join(", "), loose(with, "minApproverNum").int(""));
+    let notes = [
+        (!names.is_empty()).then(|| format!("The approvers are {names}; the cluster's RBAC decides who may promote.")),
+        (needed > 1).then(|| format!("It asks for {needed} approvals, but one promote passes it.")),
+    ];
+    notes.into_iter().flatten().collect::<Vec<_>>().join(" ")
+}
+
 fn work(name: &str, with: &Value) -> Result<Work, String> {
     let approval =
         |note| Ok(Work::Approval { note, timeout_seconds: seconds(loose(with, "timeout"))?.unwrap_or(6 * 3600) });
@@ -85,12 +94,7 @@ fn work(name: &str, with: &Value) -> Result<Work, String> {
         "K8S_BASELINE_CLEAN" => Work::Clean(Variant::Baseline),
         "K8S_TRAFFIC_ROUTING" => Work::Traffic(split(with)?),
         "WAIT" => Work::Wait { seconds: seconds(loose(with, "duration"))?.unwrap_or(60) },
-        "WAIT_APPROVAL" => match loose_texts(with, "approvers").join(", ") {
-            names if names.is_empty() => return approval(String::new()),
-            names => {
-                return approval(format!("The approvers are {names}; the cluster's RBAC decides who may promote."));
-            }
-        },
+        "WAIT_APPROVAL" => return approval(who_approves(with)),
         "ANALYSIS" => {
             return approval(
                 "kdrift runs no ANALYSIS, so this stage is an approval: check the metrics yourself.".into(),

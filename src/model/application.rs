@@ -85,7 +85,7 @@ pub struct Checkout {
     pub remote: Option<String>,
     /// A clone of a URL, which nobody would see an edit to.
     pub is_temporary: bool,
-    /// Submodules, which a clone or an export leaves empty.
+    /// The submodules that a clone or an export has left empty.
     pub hollow: Vec<PathBuf>,
 }
 

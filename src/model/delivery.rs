@@ -244,6 +244,9 @@ pub struct Delivery {
     pub stages: Vec<Stage>,
     pub always_use_pipeline: bool,
     pub auto_rollback: bool,
+    /// After this long from its start, a pipeline can only be rolled back.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub timeout_seconds: Option<u64>,
     pub pipeline_matcher: Option<String>,
     pub quick_sync_matcher: Option<String>,
     pub quick_sync: PrimaryOptions,
@@ -266,6 +269,7 @@ impl Default for Delivery {
             stages: Vec::new(),
             always_use_pipeline: false,
             auto_rollback: true,
+            timeout_seconds: None,
             pipeline_matcher: None,
             quick_sync_matcher: None,
             quick_sync: PrimaryOptions::default(),

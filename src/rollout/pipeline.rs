@@ -101,21 +101,27 @@ impl Draft<'_> {
         if let Some(Work::Approval { timeout_seconds, .. }) =
             self.bundle(&rollout.target)?.delivery.stages.get(rollout.position).map(|stage| &stage.work)
         {
-            if rollout.waiting_since.is_some_and(|since| after(since, *timeout_seconds as i64) < self.situation.now) {
-                return Err(format!(
-                    "the approval timed out after {}; run `kdrift rollback`, then deploy again",
-                    brief_duration(*timeout_seconds as i64)
-                ));
-            }
+            self.check_deadline("approval", rollout.waiting_since.unwrap_or(self.situation.now), *timeout_seconds)?;
             self.advance();
         }
         self.run_stages()
+    }
+
+    fn check_deadline(&self, what: &str, since: Timestamp, seconds: u64) -> Result<(), Refusal> {
+        if after(since, seconds as i64) < self.situation.now {
+            let limit = brief_duration(seconds as i64);
+            return Err(format!("the {what} timed out after {limit}; run `kdrift rollback`, then deploy again"));
+        }
+        Ok(())
     }
 
     /// From the rollout's position to the next approval, or to the end.
     fn run_stages(&mut self) -> Result<(), Refusal> {
         let target = self.target()?;
         (self.must_wait, self.plan.rolls_back) = (true, target.delivery.auto_rollback);
+        if let Some((rollout, seconds)) = self.state.rollout.as_ref().zip(target.delivery.timeout_seconds) {
+            self.check_deadline("pipeline", rollout.deed.time, seconds)?;
+        }
         let start = self.state.rollout.as_ref().map_or(0, |rollout| rollout.position);
         for (at, stage) in target.delivery.stages.iter().enumerate().skip(start) {
             self.plan.steps.push(Step::Stage(format!(

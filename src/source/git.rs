@@ -42,10 +42,30 @@ fn scratch() -> Result<TempDir, String> {
     TempDir::with_prefix("kdrift-").map_err(|error| format!("cannot make a temporary folder: {error}; check TMPDIR"))
 }
 
-fn submodules(repository: &Path, commit: &str, root: &Path) -> Vec<PathBuf> {
+/// Each with its path and its commit.
+fn submodules(repository: &Path, commit: &str) -> Vec<(PathBuf, String)> {
     let listing = ask(repository, &["ls-tree", "-r", "-d", "-z", commit]).unwrap_or_default();
-    let entries = listing.split('\0').filter(|entry| entry.starts_with("160000"));
-    entries.filter_map(|entry| Some(root.join(entry.split_once('\t')?.1))).collect()
+    let entries = listing.split('\0').filter_map(|entry| entry.strip_prefix("160000 commit ")?.split_once('\t'));
+    entries.map(|(commit, path)| (path.into(), commit.to_owned())).collect()
+}
+
+/// Writes a commit's files under `root`, and returns the submodules that this machine does not have.
+fn write_tree(repository: &Path, commit: &str, root: &Path, index: &Path) -> Result<Vec<PathBuf>, String> {
+    let prefix = format!("--prefix={}/", root.display());
+    for arguments in [&["read-tree", commit][..], &["checkout-index", "--all", "--force", &prefix]] {
+        run(
+            command(repository).env("GIT_INDEX_FILE", index).args(["-c", "core.sparseCheckout=false"]).args(arguments),
+            b"",
+        )?;
+    }
+    let mut hollow = Vec::new();
+    for (path, commit) in submodules(repository, commit) {
+        let (module, place) = (repository.join(&path), root.join(&path));
+        // In a folder with no `.git` of its own, Git would answer for the repository above.
+        let written = module.join(".git").exists().then(|| write_tree(&module, &commit, &place, index).ok());
+        hollow.extend(written.flatten().unwrap_or_else(|| vec![place]));
+    }
+    Ok(hollow)
 }
 
 /// A clone that lasts as long as the folder returned.
@@ -53,7 +73,8 @@ pub fn clone(url: &str) -> Result<(Checkout, TempDir), String> {
     let folder = scratch()?;
     ask(folder.path(), &["-c", "protocol.ext.allow=never", "clone", "--quiet", "--", url, "."])?;
     let checkout = working_tree(folder.path());
-    Ok((Checkout { is_temporary: true, hollow: submodules(folder.path(), "HEAD", &checkout.root), ..checkout }, folder))
+    let hollow = submodules(folder.path(), "HEAD").iter().map(|(path, _)| checkout.root.join(path)).collect();
+    Ok((Checkout { is_temporary: true, hollow, ..checkout }, folder))
 }
 
 /// The files of a revision, in a folder of their own.
@@ -70,16 +91,9 @@ pub fn export(checkout: &Checkout, revision: &str) -> Result<(Checkout, TempDir)
     let (index, root) =
         (folder.path().join("index"), folder.path().canonicalize().map_err(|error| error.to_string())?.join("tree"));
     std::fs::create_dir(&root).map_err(|error| error.to_string())?;
-    let prefix = format!("--prefix={}/", root.display());
-    for arguments in [&["read-tree", &commit][..], &["checkout-index", "--all", "--force", &prefix]] {
-        run(
-            command(repository).env("GIT_INDEX_FILE", &index).args(["-c", "core.sparseCheckout=false"]).args(arguments),
-            b"",
-        )?;
-    }
     Ok((
         Checkout {
-            hollow: submodules(repository, &commit, &root),
+            hollow: write_tree(repository, &commit, &root, &index)?,
             root,
             pinned: Some((commit, revision.to_owned())),
             ..checkout.clone()

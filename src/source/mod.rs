@@ -43,7 +43,7 @@ pub fn render(app: &Application, facts: &Facts) -> Rendered {
         .find(|module| app.inputs.iter().any(|input| module.starts_with(input) || input.starts_with(module)));
     let result = match &app.source {
         Source::Plain(_) | Source::Chart(_) if hollow.is_some() => {
-            Err("it holds a Git submodule, which kdrift does not fetch; use a checkout that has it, without --ref"
+            Err("it holds a Git submodule that kdrift does not fetch; in a checkout, run git submodule update --init"
                 .to_owned())
         }
         Source::Plain(files) => manifests::read_files(app, files),

@@ -1,7 +1,7 @@
 //! Stages by hand, pipelines and rollbacks.
 
-use crate::support::Case;
 use crate::support::objects::*;
+use crate::support::{Case, eventually};
 use kdrift::model::*;
 
 pub const VARIANT: &str = "kdrift.dev/variant";
@@ -193,4 +193,24 @@ fn promote_takes_every_canary_and_keeps_a_later_sync_and_ignored_fields() {
     case.act("sync");
     case.act("promote");
     assert_eq!((case.image("web"), case.get("service/web").annotation("note")), ("web:3".to_owned(), Some("kept")));
+}
+
+#[test]
+fn a_pipecd_pipeline_past_its_timeout_can_only_be_rolled_back() {
+    let case = Case::new();
+    let stages =
+        "[{name: K8S_CANARY_ROLLOUT}, {name: WAIT_APPROVAL, with: {minApproverNum: 2}}, {name: K8S_PRIMARY_ROLLOUT}]";
+    let spec = format!("{{timeout: 1s, input: {{namespace: {}}}, pipeline: {{stages: {stages}}}}}", case.namespace);
+    case.write_text(
+        "shop/app.pipecd.yaml",
+        &format!("apiVersion: pipecd.dev/v1beta1\nkind: KubernetesApp\nspec: {spec}\n"),
+    );
+    case.write("shop/all.yaml", &[deployment("web", "web:2")]);
+    case.apply(&[deployment("web", "web:1")]);
+    case.act("deploy --pipeline").says("asks for 2 approvals");
+    eventually("the timeout", || {
+        case.kdrift("promote shop --dry-run").err.contains("pipeline timed out").then_some(())
+    });
+    case.act("rollback");
+    assert_eq!((case.names("deployments"), case.image("web")), ("web".to_owned(), "web:1".to_owned()));
 }

@@ -116,3 +116,17 @@ fn what_cannot_be_trusted_is_unknown_and_a_misspelled_secret_stays_hidden() {
     case.write_text("kdrift.yaml", "ignor: []\n");
     case.kdrift("diff --release any").exits(2).says("`ignore`");
 }
+
+#[test]
+fn a_revision_holds_its_submodules_as_they_were_then() {
+    let (case, library) = (Case::new(), Case::new());
+    library.write("all.yaml", &[config_map("settings", "a")]);
+    library.commit();
+    let add = format!("-c protocol.file.allow=always submodule add {} shop/module", library.repository.display());
+    case.run("git", &add).exits(0);
+    case.commit();
+    case.act("sync");
+    case.write("shop/module/all.yaml", &[config_map("settings", "b")]);
+    assert_eq!(case.states("shop"), "ConfigMap/settings=Drifted");
+    assert_eq!(case.states("shop --ref HEAD"), "ConfigMap/settings=InSync");
+}

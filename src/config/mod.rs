@@ -7,6 +7,7 @@ pub mod gitops;
 mod init;
 mod kustomization;
 mod pipecd;
+mod pipecd_keys;
 mod pipeline;
 mod settings;
 mod strict;

@@ -29,6 +29,9 @@ pub fn configure(app: &mut Application, file: &FilePath) -> Result<bool, String>
         "" => return Err(format!("{name}:1: it has no kind; a Kubernetes application is a KubernetesApp")),
         _ => return Ok(false),
     };
+    if std::ptr::eq(own, spec) {
+        super::pipecd_keys::check(&whole, &String::from_utf8_lossy(&bytes)).map_err(|why| format!("{name}:{why}"))?;
+    }
     if let Some(configured) = loose_text(spec, "name") {
         (app.id, app.name) = (configured.as_str().into(), configured);
     }

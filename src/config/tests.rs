@@ -105,3 +105,11 @@ fn every_way_to_write_a_remote_is_one() {
         assert_eq!(plain_remote(url), "git.test/team/repo");
     }
 }
+
+#[test]
+fn a_misspelled_key_in_a_v0_pipecd_file_is_an_error() {
+    let text = "kind: KubernetesApp\nspec:\n  input:\n    namespce: shop\n";
+    let app = found(&[("a/app.pipecd.yaml", text)], "").0.remove(0);
+    let expected = "app.pipecd.yaml:4: unknown key `namespce` in spec.input; the nearest valid key is `namespace`";
+    assert!(matches!(&app.source, Source::Broken(why) if why.ends_with(expected)), "{:?}", app.source);
+}

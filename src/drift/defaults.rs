@@ -47,6 +47,7 @@ fn fill_dependent(type_name: &str, value: &mut Value) -> &'static str {
         "ImageVolumeSource" => default(value, "pullPolicy", pull_policy(value.text("reference"))),
         "ServicePort" => default(value, "targetPort", value["port"].clone()),
         "ServiceSpec" => fill_service(value),
+        "Volume" if value.has("name") && value.entries("").count() == 1 => default(value, "emptyDir", json!({})),
         "DeploymentStrategy" | "DaemonSetUpdateStrategy" | "StatefulSetUpdateStrategy"
             if !matches!(value.text("type"), "" | "RollingUpdate") =>
         {
@@ -90,6 +91,10 @@ fn fill_dependent(type_name: &str, value: &mut Value) -> &'static str {
 }
 
 fn fill_service(spec: &mut Value) {
+    if spec.text("type") != "ExternalName" {
+        let is_manual = spec.text("clusterIP") == "None" && spec.entries("selector").next().is_none();
+        default(spec, "ipFamilyPolicy", json!(if is_manual { "RequireDualStack" } else { "SingleStack" }));
+    }
     if matches!(spec.text("type"), "NodePort" | "LoadBalancer") || !spec.items("externalIPs").is_empty() {
         default(spec, "externalTrafficPolicy", json!("Cluster"));
     }
@@ -117,8 +122,8 @@ pub fn fill_for_kind(kind: &str, object: &mut Value) {
         "Pod" => {
             let on_host = object.flag("spec.hostNetwork");
             default(object, "spec.enableServiceLinks", json!(true));
-            if !object.has("spec.serviceAccount") {
-                default(object, "spec.serviceAccountName", json!("default"));
+            if ["spec.serviceAccount", "spec.serviceAccountName"].iter().all(|name| object.text(name).is_empty()) {
+                *object.slot("spec.serviceAccountName") = json!("default");
             }
             for list in ["spec.containers", "spec.initContainers"] {
                 for container in object.items_mut(list) {

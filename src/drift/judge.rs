@@ -1,5 +1,6 @@
 //! Decides which differences are drift, and why the others are not.
 
+use super::allocated::is_allocated;
 use super::managers::Writers;
 use super::walk::{Difference, differences};
 use super::{Case, settled};
@@ -18,29 +19,6 @@ pub fn is_mark(path: &Path, variant_key: &str) -> bool {
         || matches!(holder, "labels" | "annotations") && BUILT_IN.iter().any(|rule| rule.covers(path))
 }
 
-/// Without `managedFields`, nothing else tells these from hand edits.
-fn is_allocated(key: &Key, path: &Path) -> bool {
-    let paths: &[&str] = match key.kind() {
-        "Service" => &["spec.clusterIP*", "spec.ipFamil*", "spec.ports.*.nodePort", "spec.healthCheckNodePort"],
-        "Job" => &["spec.selector", "**.labels.*controller-uid", "**.labels.*job-name"],
-        "Namespace" => &["spec.finalizers"],
-        "ServiceAccount" => &["secrets"],
-        "PersistentVolume" => &["spec.claimRef", "metadata.finalizers", "**.pv.kubernetes.io/*"],
-        "PersistentVolumeClaim" => {
-            &["spec.volumeName", "spec.storageClassName", "metadata.finalizers", "**.annotations.*.kubernetes.io/*"]
-        }
-        "Pod" => &[
-            "spec.nodeName",
-            "spec.pr*",
-            "spec.tolerations",
-            "**[name=kube-api-access-*]",
-            "**[mountPath=/var/run/secrets/*]",
-        ],
-        _ => return false,
-    };
-    IgnoreRule::for_paths(paths, "").covers(path)
-}
-
 pub fn compare(case: Case) -> Comparison {
     let cursor = case.cursor();
     let (raw, live) = (case.desired.object.value(), case.live.value());
@@ -54,12 +32,13 @@ pub fn compare(case: Case) -> Comparison {
     if !case.explains && found.iter().all(is_trivial) {
         return comparison;
     }
-    let declared = settled(case.desired.object.value(), cursor, false);
+    let written = case.desired.object.value();
+    let declared = settled(written.clone(), cursor, false);
     let writers = Writers::new(case.live, &declared, cursor, &case.rules.managers);
-    let judge = Judge { case, declared, filled, live, writers, last_applied, baselines: OnceCell::new() };
-    found.retain(|one| {
-        !one.is_default && (one.path.get(&judge.live).is_some() || one.path.get(&judge.declared).is_some())
-    });
+    let judge = Judge { case, written, declared, filled, live, writers, last_applied, baselines: OnceCell::new() };
+    // Client-side apply drops a map's null entry, where every other way to deploy makes it empty text.
+    let is_declared = |path: &Path| path.get(&judge.declared).is_some() && !is_written_null(&judge.written, path);
+    found.retain(|one| !one.is_default && (one.path.get(&judge.live).is_some() || is_declared(&one.path)));
     let mut absent_depths = Vec::new();
     for difference in &found {
         let change = judge.describe(difference);
@@ -85,6 +64,11 @@ pub fn compare(case: Case) -> Comparison {
     comparison
 }
 
+fn is_written_null(manifest: &Value, path: &Path) -> bool {
+    let holder = path.prefix(path.0.len().saturating_sub(1));
+    holder.get(manifest).and_then(|map| map.get(path.name_from_end(0))).is_some_and(Value::is_null)
+}
+
 /// A list of words is reported whole, but a rule may name single ones.
 fn covers_each_word(rule: &IgnoreRule, Change { path, desired, live, .. }: &Change) -> bool {
     let (Some(Value::Array(desired)), Some(Value::Array(live))) = (desired, live) else { return false };
@@ -96,6 +80,8 @@ const WITNESSED: &str = "the server's own rendering of the last client-side appl
 
 struct Judge<'a> {
     case: Case<'a>,
+    /// The manifest with its zeros and nulls.
+    written: Value,
     declared: Value,
     filled: Value,
     live: Value,
@@ -227,7 +213,7 @@ impl Judge<'_> {
         }
         let rule = match change.declared || change.in_atomic {
             true => self.excuse_declared(difference, &owners),
-            false => self.excuse_undeclared(difference, &owners),
+            false => self.excuse_undeclared(difference, change, &owners),
         };
         rule.map(|rule| (rule.to_owned(), false))
     }
@@ -255,14 +241,23 @@ impl Judge<'_> {
         self.agree(dry_run, &self.live, &difference.path.0).then_some("a dry run of the source gives the live value")
     }
 
-    fn excuse_undeclared(&self, difference: &Difference, owners: &[&Value]) -> Option<&'static str> {
+    fn excuse_undeclared(&self, difference: &Difference, change: &Change, owners: &[&Value]) -> Option<&'static str> {
         let (key, path) = (self.case.live.key(), &difference.path);
         let is_left_secret = key.is_secret() && path.is_under("data") && owners.is_empty();
         if path.name_from_end(0) == "serviceAccountName" && key.group_kind().is_built_in() || is_left_secret {
             return None;
         }
+        // An owner is no sign of a choice if it only sent a zero, such as `clusterIP: ""`, or put back what was there.
+        let chose_it = |entry: &&Value| match entry.text("manager") {
+            "kdrift-undo" => false,
+            _ => self.writers.is_person(entry) || path.get(&self.written).is_none(),
+        };
+        let is_unchosen = (!owners.is_empty() || self.writers.entries.is_empty()) && !owners.iter().any(chose_it);
+        if is_unchosen && is_allocated(key, change) {
+            return Some("the server allocates it");
+        }
         if self.writers.entries.is_empty() {
-            return is_allocated(key, path).then_some("the server allocates it");
+            return None;
         }
         if self.witness(difference, owners).is_some_and(|applied| self.agree(applied, &self.filled, &path.0)) {
             return Some(WITNESSED);

@@ -1,5 +1,6 @@
 //! Desired + live + schema give changes, with blame.
 
+mod allocated;
 mod defaults;
 mod judge;
 mod managers;
@@ -7,6 +8,7 @@ mod normalise;
 mod repair;
 mod walk;
 
+pub use allocated::outliving;
 pub use judge::{compare, is_mark};
 pub use managers::{is_deployer, is_person};
 pub use normalise::settled;

@@ -7,11 +7,14 @@ use crate::model::*;
 pub fn settled(mut object: Value, cursor: Cursor, fill: bool) -> Value {
     let key = Key::of(&object);
     secret::fold_string_data(&mut object);
-    if key.is_secret() {
+    if key.is_config() {
         // Base64 may be wrapped over several lines.
-        for value in object.slot("data").map_mut().values_mut() {
+        for value in object.slot(if key.is_secret() { "data" } else { "binaryData" }).map_mut().values_mut() {
             *value = json!(plain_or_empty(value).replace(['\r', '\n'], ""));
         }
+    }
+    if let Some(Value::Array(tolerations)) = object.pointer_mut("/spec/tolerations").filter(|_| key.is("", "Pod")) {
+        tolerations.retain(|one| !is_admissions_toleration(one));
     }
     if key.is("rbac.authorization.k8s.io", "ClusterRole") && object.has("aggregationRule") {
         object.remove_at("rules");
@@ -25,6 +28,13 @@ pub fn settled(mut object: Value, cursor: Cursor, fill: bool) -> Value {
     }
     Settler { fill, is_built_in }.settle(&mut object, cursor);
     object
+}
+
+/// Admission appends these to each pod's list, which is atomic.
+fn is_admissions_toleration(toleration: &Value) -> bool {
+    matches!(toleration.text("key"), "node.kubernetes.io/not-ready" | "node.kubernetes.io/unreachable")
+        && toleration.text("effect") == "NoExecute"
+        && toleration.int("tolerationSeconds") == 300
 }
 
 fn plain_or_empty(value: &Value) -> String {

@@ -41,6 +41,11 @@ pub fn repair(case: Case, manager: &str, is_chosen: impl Fn(&Change) -> bool) ->
         unwanted.retain(|other| !other.0.starts_with(&path.0));
         unwanted.push(path);
     }
+    // A Service keeps the policy that an update leaves out, so the default must be spelled.
+    if let Some(change) = changes.iter().find(|change| key.is("", "Service") && change.path.is("spec.ipFamilyPolicy")) {
+        [&mut body, &mut after].into_iter().for_each(|object| change.path.put(object, change.desired.clone()));
+        unwanted.retain(|path| *path != change.path || change.desired.is_none());
+    }
     let has_repeats = |object: &Value| repeats_keys(object, case.cursor());
     let mode = if has_repeats(&body) || has_repeats(&live) { Mode::Replace } else { Mode::Apply };
     let changes = changes.into_iter().map(|change| change.masked(key)).collect();

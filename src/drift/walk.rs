@@ -154,10 +154,16 @@ impl Walker {
         let is_fraction = sides.iter().any(|side| side.is_f64());
         is_fraction && same(sides.map(Value::as_f64))
             || cursor.is_quantity() && same(sides.map(quantity))
+            || cursor.is_quantity() && !self.is_custom && same([quantity(desired).map(in_whole_millis), quantity(live)])
             || self.is_custom
                 && !self.here.path.is_under("metadata")
                 && same(sides.map(|side| side.as_str().and_then(go_duration)))
     }
+}
+
+/// The server rounds a resource up to thousandths.
+fn in_whole_millis(billionths: i128) -> i128 {
+    billionths.saturating_add(999_999) / 1_000_000 * 1_000_000
 }
 
 /// An item's keys, and how many items before it have the same.

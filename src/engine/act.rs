@@ -178,6 +178,7 @@ impl Engine {
         if let Some(error) = report.error.clone().filter(|_| report.step_failed && approved.plan().rolls_back) {
             progress(Progress::Stage(format!("rollback, after: {error}")));
             let outcome = self.roll_back(part, approved.plan().fallback, interrupt, progress).await;
+            report.not_done.retain(|step| !outcome.done.contains(step));
             report.done.extend(outcome.done);
             report.unknown.extend(outcome.unknown);
             report.error = Some(

@@ -17,16 +17,23 @@ fn order(manifest: &Manifest) -> (i64, u8) {
 
 pub fn rank(key: &Key) -> u8 {
     match key.kind() {
-        _ if !key.group_kind().is_built_in() => 5,
+        _ if !key.group_kind().is_built_in() => 6,
         "Namespace" => 0,
         "CustomResourceDefinition" => 1,
-        "ConfigMap" | "Secret" | "ServiceAccount" | "Role" | "ClusterRole" | "StorageClass" | "PriorityClass"
-        | "LimitRange" | "ResourceQuota" => 2,
-        "RoleBinding" | "ClusterRoleBinding" | "PersistentVolume" | "PersistentVolumeClaim" | "Service" => 3,
+        // A token Secret whose account is not there is deleted at once.
+        "ServiceAccount" => 2,
+        "ConfigMap" | "Secret" | "Role" | "ClusterRole" | "StorageClass" | "PriorityClass" | "LimitRange"
+        | "ResourceQuota" => 3,
+        "RoleBinding" | "ClusterRoleBinding" | "PersistentVolume" | "PersistentVolumeClaim" | "Service" => 4,
         // A webhook whose server is not there yet would refuse all that follows.
-        "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration" | "APIService" => 6,
-        _ => 4,
+        "ValidatingWebhookConfiguration" | "MutatingWebhookConfiguration" | "APIService" => 7,
+        _ => 5,
     }
+}
+
+/// Whether one of PipeCD's annotations asks that the object be deleted and made anew at each change.
+pub fn asks_for_recreation(object: &Value) -> bool {
+    object.annotation("pipecd.dev/force-sync-by-replace") == Some("enabled")
 }
 
 pub fn label_pods(workload: &mut Value, name: &str, value: &str) {
@@ -108,15 +115,14 @@ impl Draft<'_> {
         else {
             return Ok(None);
         };
-        let asks_for = |name: &str| write.body.annotation(name) == Some("enabled");
-        if self.request.recreate.contains(key) || asks_for("pipecd.dev/force-sync-by-replace") {
+        if self.request.recreate.contains(key) || asks_for_recreation(&write.body) {
             write = Write {
                 mode: Mode::Recreate,
                 before: write.before,
                 changes: write.changes,
                 ..creation(&manifest.object, manager)
             };
-        } else if asks_for("pipecd.dev/sync-by-replace") {
+        } else if write.body.annotation("pipecd.dev/sync-by-replace") == Some("enabled") {
             write.mode = Mode::Replace;
         }
         if write.mode == Mode::Recreate && key.is_precious() && !self.may_delete(key) {
@@ -193,11 +199,12 @@ impl Draft<'_> {
         options: &PrimaryOptions,
         held: Option<&Key>,
     ) -> Result<Vec<Write>, Refusal> {
-        let mut manifests: Vec<_> =
-            target.manifests.iter().filter(|one| self.request.includes(one.key()) && Some(one.key()) != held).collect();
-        manifests.sort_by_key(|manifest| !manifest.key().is_config());
+        let chosen = target.manifests.iter().filter(|one| self.request.includes(one.key()) && Some(one.key()) != held);
+        let mut manifests: Vec<_> = chosen.enumerate().collect();
+        // A config hash depends on what is planned for the configuration.
+        manifests.sort_by_key(|(_, manifest)| !manifest.key().is_config());
         let (deployed, mut writes, mut orders, mut entered) = (self.deployed(), Vec::new(), HashMap::new(), Vec::new());
-        for manifest in manifests {
+        for (position, manifest) in manifests {
             let key = manifest.key();
             if let Some(why) = self.obstacle(manifest) {
                 self.warn(format!("Leaves {key} alone: {why}."));
@@ -228,7 +235,7 @@ impl Draft<'_> {
                 ));
             }
             writes.extend(write);
-            orders.insert(key.clone(), order(manifest));
+            orders.insert(key.clone(), (order(manifest), position));
             entered.extend((!manifest.presence_only).then(|| key.clone()));
         }
         let namespace = self
@@ -243,7 +250,7 @@ impl Draft<'_> {
                 "kdrift",
             ));
         }
-        writes.sort_by_key(|write| orders.get(&write.key).copied().unwrap_or((i64::MIN, 0)));
+        writes.sort_by_key(|write| orders.get(&write.key).copied());
         // What a release holds is Helm's to remove.
         if self.app().source != Source::Release {
             self.enter(entered, None);

@@ -86,6 +86,7 @@ impl Draft<'_> {
         self.refuse_in_pipeline()?;
         let target = self.source();
         self.take_stock(&target);
+        self.move_way_back(&target)?;
         self.sync(&target, options)?;
         // A promote must not take primary back to what the canary was made from.
         if let Some((rollout, current)) = self.state.rollout.as_mut().zip(self.state.revisions.last()) {
@@ -95,7 +96,23 @@ impl Draft<'_> {
         Ok(())
     }
 
+    /// A rollout that is forgotten while syncs go on must not take a rollback past the healthy revisions since.
+    fn move_way_back(&mut self, target: &Bundle) -> Result<(), Refusal> {
+        let made = self.state.rollout.as_ref().and_then(|rollout| self.state.revision(rollout.revision?));
+        let Some(good) = made.filter(|one| one.outcome == Outcome::Healthy).map(|one| one.bundle.clone()) else {
+            return Ok(());
+        };
+        let next = self.keep_bundle(self.scoped(target, |key| self.request.includes(key))?);
+        if let Some(rollout) = self.state.rollout.as_mut().filter(|_| next != good) {
+            (rollout.running, rollout.revision, rollout.deed.time) = (good, None, self.situation.now);
+        }
+        Ok(())
+    }
+
     pub fn end_if_clean(&mut self) {
+        let is_gone = |entry: &&Entry| entry.variant.is_some() && self.live(&entry.key) == Ok(None);
+        let gone: Vec<_> = self.state.inventory.iter().filter(is_gone).cloned().collect();
+        self.state.inventory.retain(|entry| !gone.contains(entry));
         let has_copies = COPIES.iter().any(|variant| self.state.copies(*variant).next().is_some());
         self.state.rollout.take_if(|rollout| !has_copies && !rollout.is_pipeline());
     }

@@ -58,7 +58,13 @@ impl Draft<'_> {
         {
             self.conclude(Outcome::Unverified);
         }
-        self.remove(|entry| bundle.replaced.iter().any(|one| one.key == entry.key && one.before.is_none()))
+        let made: Vec<_> = bundle.replaced.iter().filter(|one| one.before.is_none()).map(|one| &one.key).collect();
+        for key in &made {
+            if self.state.entry(key).is_none() && self.known(key).is_some() {
+                self.warn(format!("Leaves {}: the action made it, but it is in no inventory of kdrift's.", key.long()));
+            }
+        }
+        self.remove(|entry| made.contains(&&entry.key))
     }
 
     /// Takes the record back to where it was, as far as it can go before the objects do.
@@ -139,7 +145,11 @@ impl Draft<'_> {
             path.put(&mut restored, path.get(before).cloned());
         }
         let changes = drift::between(live, &restored.clone().into(), &self.situation.schemas);
-        let mode = if self.request.recreate.contains(key) { Mode::Recreate } else { Mode::Replace };
+        let is_recreated = self.request.recreate.contains(key) || super::apply::asks_for_recreation(after);
+        if is_recreated && key.is_precious() && !self.may_delete(key) {
+            return Err(format!("recreating {key} destroys what it holds; add --confirm {}", key.name()));
+        }
+        let mode = if is_recreated { Mode::Recreate } else { Mode::Replace };
         let body = if mode == Mode::Recreate { creatable(before.clone()) } else { restored };
         Ok(Some(Write { mode, before: Some(live.clone()), changes, ..Write::create(body, MANAGER) }))
     }

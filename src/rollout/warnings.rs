@@ -49,6 +49,12 @@ impl Draft<'_> {
                     write.after.replicas()
                 ));
             }
+            told.extend(crate::drift::outliving(write).map(|change| {
+                format!(
+                    "{name} keeps its {}, as if the server had chosen it; to change it, set it in the source.",
+                    change.label()
+                )
+            }));
             if self.is_autoscaled(&write.key) {
                 told.push(format!("An autoscaler sets the replicas of {name}; they stay as they are."));
             }

@@ -62,8 +62,9 @@ impl Desired {
                     desired.remnants.insert(entry.key, Remnant { app: at, uid: entry.uid, variant: entry.variant });
                 }
             }
-            let recorded =
-                recorded.get(&rendered.app.id).into_iter().flat_map(|bundle| &bundle.manifests).map(|one| &one.object);
+            // Of a release, only Helm deploys: kdrift's record of one may hold hand edits.
+            let recorded = recorded.get(&rendered.app.id).filter(|_| rendered.app.source != Source::Release);
+            let recorded = recorded.into_iter().flat_map(|bundle| &bundle.manifests).map(|one| &one.object);
             desired.apps.push(App {
                 deployed: rendered
                     .deployed
@@ -99,6 +100,15 @@ impl Desired {
 
     pub fn app_of(&self, key: &Key) -> Option<&App> {
         self.manifest(key).map(|(app, _)| app).or_else(|| Some(&self.apps[self.remnants.get(key)?.app]))
+    }
+
+    /// The application whose release has left this object behind on purpose.
+    pub fn release_that_kept(&self, object: &Object) -> Option<usize> {
+        let value = is_kept_by_helm(object).then(|| object.value())?;
+        let [name, namespace] =
+            ["name", "namespace"].map(|part| value.annotation(&format!("meta.helm.sh/release-{part}")));
+        let is_it = |release: &ReleaseState| (name, namespace) == (Some(&release.name), Some(&release.namespace));
+        self.apps.iter().position(|app| !app.rendered.app.partial && app.rendered.release.as_ref().is_some_and(is_it))
     }
 
     /// Whether an object's row would be the same under both.

@@ -77,6 +77,9 @@ impl Tree {
         if let Some(owner) = self.store.owner_of(object).filter(|_| below < DEEPEST) {
             return self.place(owner.key(), below + 1).map(|(_, depth)| (Place::Under(owner.key().clone()), depth + 1));
         }
+        if let Some(app) = self.desired.release_that_kept(object) {
+            return Some((Place::Apps(vec![id(app)]), 0));
+        }
         let is_in_view =
             self.outlook.unmanaged.as_ref()?.contains(key.namespace()) && self.outlook.selector.matches(object);
         (is_in_view
@@ -192,8 +195,8 @@ impl Tree {
                 row.leftover = remnant.variant != Some(Variant::Primary)
                     && self.desired.apps[remnant.app].summary.rollout.is_none();
             }
-            (None, Some(_)) if live.is_some_and(is_kept_by_helm) => {
-                row.message = "kept by helm.sh/resource-policy".to_owned()
+            (None, _) if matches!(row.place, Place::Apps(_)) && live.is_some_and(is_kept_by_helm) => {
+                row.message += "; kept by helm.sh/resource-policy"
             }
             (None, Some(_)) => row.sync = Some(SyncState::Extra),
             (None, None) => {}

@@ -125,3 +125,22 @@ fn what_a_failed_upgrade_left_live_is_named_as_such() {
     case.run("helm", "upgrade shop ./shop --set mode=b,tag=crash --wait --timeout 1s").exits(1);
     case.kdrift("diff --release shop").exits(1).says("revision 2 is failed").says("by helm, from failed revision 2");
 }
+
+#[test]
+fn what_helm_keeps_is_shown_and_an_undone_repair_says_what_it_leaves() {
+    let case = Case::new();
+    chart(&case, "shop");
+    let kept = with(config_map("kept", "a"), "metadata.annotations", json!({"helm.sh/resource-policy": "keep"}));
+    case.write("shop/templates/kept.yaml", &[kept]);
+    case.run("helm", "install shop ./shop").exits(0);
+    case.write("shop/templates/kept.yaml", &[]);
+    case.run("helm", "upgrade shop ./shop").exits(0);
+    case.kdrift("status --release shop").says("kept by helm.sh/resource-policy");
+    case.kdrift("diff --release shop").exits(0);
+
+    case.kubectl("set image deployment/web main=web:9");
+    case.kubectl("delete configmap/settings");
+    case.kdrift("sync --release shop --yes").exits(0);
+    case.kdrift("undo --release shop --yes").exits(0).says("Leaves ConfigMap/settings");
+    assert_eq!(case.report("diff --release shop")["Deployment/web"]["changes"][0].text("cause"), "live");
+}

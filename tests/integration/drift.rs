@@ -225,3 +225,46 @@ fn a_change_says_whether_the_cluster_or_git_moved_and_text_gets_a_line_diff() {
     assert_eq!([blame("ConfigMap/edited"), blame("ConfigMap/ahead")], [["live", "kubectl-patch"], ["git", "kdrift"]]);
     case.kdrift("diff shop -o markdown").says("```diff\n-a:·1·¶\n+a:·1¶");
 }
+
+#[test]
+fn what_the_server_allocates_rounds_or_appends_is_no_drift_however_it_was_deployed() {
+    let ports = json!([{"port": 80, "nodePort": 0}]);
+    let container = json!({"name": "main", "image": "web:1", "resources": {"requests": {"cpu": 0.0001}}});
+    let pod = json!({"containers": [container], "volumes": [{"name": "a"}], "serviceAccountName": "",
+        "tolerations": [{"key": "a", "operator": "Exists"}]});
+    let objects = [
+        object("v1", "Service", "web", json!({"spec": {"type": "NodePort", "clusterIP": "", "ports": ports}})),
+        object("v1", "ConfigMap", "odd", json!({"data": {"bare": null}, "binaryData": {"wrapped": "YWJj\nZGVm\n"}})),
+        object("v1", "Pod", "alone", json!({"spec": pod})),
+    ];
+    for method in ["create", "apply", "apply --server-side"] {
+        let case = Case::new();
+        case.write("shop/all.yaml", &objects);
+        eventually("the default account", || (!case.get("serviceaccount/default").is_null()).then_some(()));
+        case.kubectl(&format!("{method} -f shop"));
+        case.kdrift("diff shop --read-only").exits(0);
+    }
+}
+
+#[test]
+fn a_sync_resets_a_services_policy_and_says_what_the_server_will_keep() {
+    let case = Case::new();
+    let on_nodes = with(service("web"), "spec.type", json!("NodePort"));
+    case.write("shop/all.yaml", std::slice::from_ref(&on_nodes));
+    case.act("sync --no-wait");
+    case.kubectl(
+        r#"patch service/web -p {"spec":{"ipFamilyPolicy":"PreferDualStack","ports":[{"port":80,"nodePort":30003}]}}"#,
+    );
+    case.act("sync --no-wait").says("keeps its").says("nodePort");
+    assert_eq!(case.get("service/web").text("spec.ipFamilyPolicy"), "SingleStack");
+    case.kdrift("diff shop").exits(0);
+
+    case.write(
+        "shop/all.yaml",
+        &[object("v1", "Service", "web", json!({"spec": {"type": "ExternalName", "externalName": "a.test"}}))],
+    );
+    case.act("sync");
+    case.act("undo --no-wait");
+    case.write("shop/all.yaml", &[on_nodes]);
+    case.kdrift("diff shop").exits(0);
+}

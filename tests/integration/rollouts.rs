@@ -214,3 +214,22 @@ fn a_pipecd_pipeline_past_its_timeout_can_only_be_rolled_back() {
     case.act("rollback");
     assert_eq!((case.names("deployments"), case.image("web")), ("web".to_owned(), "web:1".to_owned()));
 }
+
+#[test]
+fn a_forgotten_canary_does_not_take_a_rollback_past_later_syncs() {
+    for is_deleted_by_hand in [false, true] {
+        let case = Case::new();
+        for (image, action) in
+            [("web:1", "sync"), ("web:2", "canary rollout"), ("web:2", "sync"), ("web:3", "sync"), ("web:4", "sync")]
+        {
+            case.write("shop/all.yaml", &[deployment("web", image)]);
+            if is_deleted_by_hand && image == "web:3" {
+                case.kubectl("delete deployment/web-canary");
+            }
+            case.act(action);
+        }
+        assert_eq!(case.kdrift("history shop").out.contains("under way"), !is_deleted_by_hand);
+        case.act("rollback");
+        assert_eq!((case.names("deployments"), case.image("web")), ("web".to_owned(), "web:3".to_owned()));
+    }
+}

@@ -212,3 +212,34 @@ fn an_application_that_moves_to_another_namespace_keeps_its_inventory() {
     }
     assert!(case.get(&format!("configmap/settings -n {old}")).is_null());
 }
+
+#[test]
+fn an_account_is_made_before_its_token() {
+    let case = Case::new();
+    let token = json!({"type": "kubernetes.io/service-account-token",
+        "metadata": {"annotations": {"kubernetes.io/service-account.name": "robot"}}});
+    case.write(
+        "shop/all.yaml",
+        &[object("v1", "Secret", "token", token), object("v1", "ServiceAccount", "robot", json!({}))],
+    );
+    let said = case.act("sync").out;
+    assert!(said.find("ServiceAccount/robot").unwrap() < said.find("Secret/token").unwrap(), "{said}");
+    case.kdrift("diff shop").exits(0);
+}
+
+#[test]
+fn undo_recreates_what_asks_to_be_recreated() {
+    let case = Case::new();
+    let job = |image: &str| {
+        let pod = json!({"spec": {"restartPolicy": "Never", "containers": [{"name": "main", "image": image}]}});
+        let metadata = json!({"annotations": {"pipecd.dev/force-sync-by-replace": "enabled"}});
+        [object("batch/v1", "Job", "migrate", json!({"metadata": metadata, "spec": {"template": pod}}))]
+    };
+    for image in ["job:1", "job:2"] {
+        case.write("shop/all.yaml", &job(image));
+        case.act("sync");
+    }
+    case.act("undo");
+    case.write("shop/all.yaml", &job("job:1"));
+    case.kdrift("diff shop").exits(0);
+}

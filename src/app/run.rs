@@ -263,7 +263,7 @@ async fn start(switch: Switch, current: Engine, original: Options, is_in_workloa
     let (mut options, mut borrowed) = (Options { has_terminal: false, ..current.options().clone() }, None);
     match switch {
         Switch::Contexts(contexts) => options = Options { contexts, ..if is_in_workload { original } else { options } },
-        Switch::Namespace(None) => options.all_namespaces = true,
+        Switch::Namespace(None) => (options.namespace, options.all_namespaces) = (original.namespace, true),
         Switch::Namespace(namespace) => (options.namespace, options.all_namespaces) = (namespace, false),
         Switch::Reference(reference) => options.reference = reference,
         Switch::Workload(context, key) => {

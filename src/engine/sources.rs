@@ -240,7 +240,10 @@ impl Session {
             );
             let current = app
                 .state_among(&states)
-                .and_then(|stored| Some((stored.clone(), stored.state.current()?.bundle.clone())));
+                .and_then(|stored| Some((stored.clone(), stored.state.deployed()?.bundle.clone())));
+            if current.is_none() {
+                self.sources.deployed.remove(&app.app.id);
+            }
             if let Some((stored, id)) =
                 current.filter(|(_, id)| self.sources.deployed.get(&app.app.id).is_none_or(|(known, _)| known != id))
             {

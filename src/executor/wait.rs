@@ -112,23 +112,24 @@ impl Executor {
         {
             return Ok(own);
         }
-        let pods = self.newest_pods(&object).await;
+        let (pods, older) = self.pods(&object).await;
         let verdicts: Vec<_> = pods.iter().map(|pod| assess(pod, &[])).collect();
-        Ok(assess(
-            &object,
-            &pods.iter().zip(&verdicts).map(|(object, verdict)| Child { object, verdict }).collect::<Vec<_>>(),
-        ))
+        let children: Vec<_> = pods.iter().zip(&verdicts).map(|(object, verdict)| Child { object, verdict }).collect();
+        let is_in_the_way =
+            |pod: &&Object| key.is("apps", "StatefulSet") && assess(pod, &[]).health == Health::Degraded;
+        let note = |verdict: Verdict, pod: &Object| verdict.noting(&health::outdated_and_failing(pod));
+        Ok(older.iter().find(is_in_the_way).into_iter().fold(assess(&object, &children), note))
     }
 
-    /// The pods of the version just written. Those that it replaces may well be failing.
-    async fn newest_pods(&self, workload: &Object) -> Vec<Object> {
+    /// The pods of the version just written, and its own older ones, which may well be failing.
+    async fn pods(&self, workload: &Object) -> (Vec<Object>, Vec<Object>) {
         let (key, value) = (workload.key(), workload.value());
         let selector: Vec<_> = value
             .entries("spec.selector.matchLabels")
             .map(|(name, label)| format!("{name}={}", plain(label)))
             .collect();
         if selector.is_empty() {
-            return Vec::new();
+            return Default::default();
         }
         let list = |api_version: &str, kind: &str, owner: &str| {
             let (feed, owner) = (
@@ -151,7 +152,7 @@ impl Executor {
                 .await
                 .into_iter()
                 .max_by_key(|set| health::revision_of(&set.value()));
-            return list("v1", "Pod", newest.as_ref().map_or("", Object::uid)).await;
+            return (list("v1", "Pod", newest.as_ref().map_or("", Object::uid)).await, Vec::new());
         }
         let is_newest = |pod: &Object| match key.kind() {
             "StatefulSet" => pod.label("controller-revision-hash") == Some(value.text("status.updateRevision")),
@@ -160,7 +161,7 @@ impl Executor {
             }
             _ => true,
         };
-        list("v1", "Pod", workload.uid()).await.into_iter().filter(is_newest).collect()
+        list("v1", "Pod", workload.uid()).await.into_iter().partition(is_newest)
     }
 
     pub(super) async fn require_ready(&self, workloads: &[Key]) -> Result<(), Halt> {

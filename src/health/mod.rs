@@ -18,7 +18,7 @@ pub use expression::Expressions;
 pub use neighbours::{Known, Neighbours, Presence};
 pub use pod::{restarts, troubled_container};
 pub use verdict::Verdict;
-pub use workload::{last_good_replica_set, revision_of};
+pub use workload::{last_good_replica_set, outdated_and_failing, revision_of};
 
 use crate::model::*;
 use verdict::{degraded, healthy, progressing, suspended};
@@ -146,6 +146,14 @@ impl Subject<'_> {
             (Health::Degraded, Some(trouble)) => verdict.reason = format!("{trouble}; {}", verdict.reason),
             (Health::Suspended, _) if failing > 0 => verdict.reason += &format!(", {failing} failing below"),
             _ => {}
+        }
+        let newest = self.value.at("status.updateRevision").as_str().filter(|_| self.key.is("apps", "StatefulSet"));
+        let is_in_the_way = |child: &&Child| {
+            let revisions = newest.zip(child.object.label("controller-revision-hash"));
+            child.verdict.health == Health::Degraded && revisions.is_some_and(|(newest, own)| own != newest)
+        };
+        if let Some(child) = self.children.iter().find(is_in_the_way) {
+            verdict.reason += &format!("; {}", outdated_and_failing(child.object));
         }
         if verdict.health == Health::Degraded {
             let own = || format!("{} {}: {}", self.key.group_kind().short(), self.key.name(), verdict.reason);

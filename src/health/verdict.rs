@@ -29,7 +29,7 @@ impl Verdict {
         }
     }
 
-    pub(super) fn noting(mut self, note: &str) -> Self {
+    pub fn noting(mut self, note: &str) -> Self {
         self.reason = format!("{}; {note}", self.reason);
         self
     }

@@ -37,6 +37,11 @@ pub fn stateful_set(object: &Value) -> Verdict {
     if updated < due { progressing(format!("{updated}/{due} updated")) } else { healthy(availability(object)) }
 }
 
+/// A StatefulSet's controller waits for such a pod to be ready, and so never gives it the corrected template.
+pub fn outdated_and_failing(pod: &Object) -> String {
+    format!("{} is of an older template, and may have to be deleted by hand", pod.key().short())
+}
+
 fn noting_outdated(verdict: Verdict, outdated: i64) -> Verdict {
     if outdated > 0 { verdict.noting(&format!("{outdated} outdated until deleted")) } else { verdict }
 }

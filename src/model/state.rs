@@ -51,6 +51,9 @@ pub enum Outcome {
     Failed,
 }
 
+/// The action of a revision that kdrift did not make, but recorded before its first change.
+pub const AS_FOUND: &str = "as found";
+
 /// Who did what, and when.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Deed {
@@ -172,6 +175,12 @@ pub struct State {
 impl State {
     pub fn current(&self) -> Option<&Revision> {
         self.revisions.last()
+    }
+
+    /// The current revision, unless an undo brought back what was found: that holds hand edits, which nobody deployed.
+    pub fn deployed(&self) -> Option<&Revision> {
+        let is_found = |number| self.revision(number).is_some_and(|one| one.deed.action == AS_FOUND);
+        self.current().filter(|current| !(current.deed.action == "undo" && current.restores.is_some_and(is_found)))
     }
 
     pub fn revision(&self, number: u32) -> Option<&Revision> {

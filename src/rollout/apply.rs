@@ -69,7 +69,7 @@ impl Draft<'_> {
             .situation
             .stored
             .as_ref()
-            .and_then(|stored| self.bundle(&stored.state.current()?.bundle).ok())
+            .and_then(|stored| self.bundle(&stored.state.deployed()?.bundle).ok())
             .unwrap_or_default();
         let objects =
             recorded.manifests.iter().map(|manifest| &manifest.object).chain(&self.situation.rendered.deployed);

@@ -287,9 +287,8 @@ impl<'a> Draft<'a> {
             rollout: found.rollout.clone(),
             traffic: found.traffic.clone(),
         });
-        let is_own = |revision: &Revision| {
-            found.revision(revision.number).is_none() && revision.deed.action != super::revisions::AS_FOUND
-        };
+        let is_own =
+            |revision: &Revision| found.revision(revision.number).is_none() && revision.deed.action != AS_FOUND;
         let deed = (has_effect && !self.state.revisions.iter().any(is_own))
             .then(|| Deed { action: self.request.words(), ..self.deed(self.commit()) });
         let first_effect = self.plan.steps.iter().position(|step| step.effect().is_some());

@@ -5,6 +5,7 @@ mod config_hash;
 mod copies;
 mod draft;
 mod heal;
+mod needs;
 mod patches;
 mod pipeline;
 mod prune;

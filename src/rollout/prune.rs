@@ -103,6 +103,11 @@ impl Draft<'_> {
             );
             return Ok(());
         }
+        if self.situation.stored.is_none() {
+            self.plan
+                .notes
+                .push("Prunes nothing yet: this is the first action, and it begins the inventory.".to_owned());
+        }
         // Two unrelated folders can have the same path in two repositories.
         let shares_remote = self.state.remote.is_some() && self.state.remote == self.app().checkout.remote;
         let is_cloned_from_it = self.app().checkout.remote.as_ref().is_some_and(|remote| remote.starts_with('/'));

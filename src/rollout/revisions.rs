@@ -7,7 +7,6 @@ use crate::health::{self, Expressions, Known};
 use crate::model::*;
 use std::collections::HashSet;
 
-pub const AS_FOUND: &str = "as found";
 const REVISIONS_KEPT: usize = 10;
 
 impl Draft<'_> {

@@ -215,10 +215,18 @@ impl Draft<'_> {
             let kept: HashSet<_> = bundle.manifests.iter().map(Manifest::key).collect();
             let added =
                 left.manifests.iter().chain(&target.manifests).map(Manifest::key).filter(|key| !kept.contains(key));
-            let added: HashSet<_> = added.filter(is_new).cloned().collect();
+            let mut added: HashSet<_> = added.filter(is_new).cloned().collect();
+            let staying: Vec<_> = self.needs().into_iter().filter(|(workload, _)| !added.contains(workload)).collect();
+            for (workload, needed) in staying {
+                if added.remove(&needed) {
+                    self.warn(format!("Leaves {}: {workload} still needs it.", needed.long()));
+                }
+            }
             self.remove(|entry| added.contains(&entry.key))?;
         }
-        if !awaited.is_empty() {
+        let differs =
+            |manifest: &Manifest| awaited.contains(manifest.key()) && self.write_for(manifest, None) != Ok(None);
+        if self.situation.rendered.manifests.iter().any(differs) {
             self.warn("The source is still ahead: the next sync brings back what this takes away.".to_owned());
         }
         Ok(())

@@ -22,6 +22,7 @@ impl Draft<'_> {
             .filter(|(method, _)| *method != Method::PodSelector && (is_moved || !resets_traffic))
             .map(|(_, route)| route);
         let writes = self.primary_writes(target, options, held.map(Manifest::key))?;
+        self.check_part(target, &writes)?;
         let recorded = if self.request.fields.is_empty() {
             self.scoped(target, |key| self.request.includes(key))?
         } else {

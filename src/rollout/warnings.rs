@@ -63,6 +63,7 @@ impl Draft<'_> {
                     .map(|tool| format!("{tool} manages this, and will undo whatever differs from its own source.")),
             );
         }
+        found.extend(self.unmet_needs());
         self.plan.notes.extend(told);
         let Rendered { git, release, notes, .. } = &*self.situation.rendered;
         if self.request.action.reads_source() && self.plan.writes().next().is_some() {
@@ -78,6 +79,13 @@ impl Draft<'_> {
                 format!(
                     "Revision {} of the release is {}; this restores revision {}.",
                     one.newest, one.status, one.baseline
+                )
+            }));
+            let ships = |write: &Write| write.changes.iter().any(|change| change.source_moved);
+            found.extend(release.as_ref().filter(|_| self.plan.writes().any(ships)).map(|one| {
+                format!(
+                    "Helm's record of {} stays at revision {}, and lacks these changes until a helm upgrade.",
+                    one.name, one.baseline
                 )
             }));
             self.plan.notes.extend(notes.clone());

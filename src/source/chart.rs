@@ -16,6 +16,7 @@ pub const OUTPUT: &str = "helm's output";
 pub struct Job<'a> {
     pub chart: &'a Chart,
     pub path: &'a FilePath,
+    chart_name: String,
     name: String,
     namespace: String,
     release: Option<&'a Arc<Release>>,
@@ -32,6 +33,11 @@ pub fn render(rendered: &mut Rendered, chart: &Chart, facts: &Facts) -> Result<V
     if job.takes_release_values() {
         rendered.notes.push(format!("Rendered with the values of the release {}, as none are configured.", job.name));
     }
+    let is_of_chart = |release: &&Arc<Release>| job.release.is_none() && release.state.chart == job.chart_name;
+    rendered.notes.extend(facts.releases.iter().filter(is_of_chart).take(3).map(|release| {
+    let ReleaseState { name, namespace, .. } = &release.state;
+    format!("The release {name} in {namespace} is of this chart; to compare with it, set that namespace and release in kdrift.yaml.")
+}));
     if let Some(uses_clock) = varies(&fetched.path) {
         std::thread::sleep(std::time::Duration::from_millis(if uses_clock { 1100 } else { 0 }));
         let again = job.template(job.values())?;
@@ -96,7 +102,8 @@ impl<'a> Job<'a> {
             .release
             .clone()
             .unwrap_or_else(|| name.chars().map(allowed).collect::<String>().trim_matches('-').to_owned());
-        Self { chart, path, name: release.map_or(own, |release| release.state.name.clone()), namespace, release, facts }
+        let name = release.map_or(own, |release| release.state.name.clone());
+        Self { chart, path, chart_name, name, namespace, release, facts }
     }
 
     fn release_values(&self) -> Option<&Value> {

@@ -37,7 +37,8 @@ pub fn set_values(
         let mut guesses: Vec<_> =
             values.iter().filter_map(|(name, value)| Some((name, guess(value, old, new)?))).collect();
         guesses.sort_by_key(|(name, _)| {
-            !name.to_string().to_lowercase().contains(path.name_from_end(0).get(..4).unwrap_or(""))
+            let is_empty = values.iter().any(|(other, value)| other == *name && value == "");
+            (!name.to_string().to_lowercase().contains(path.name_from_end(0).get(..4).unwrap_or("")), is_empty)
         });
         let feeds_it_alone = |(name, value): &(&Path, Value)| {
             let mut trial = job.values().clone();
@@ -72,7 +73,12 @@ fn guess(value: &Value, old: &Value, new: &Value) -> Option<Value> {
         return Some(new.clone());
     }
     let (part, old, new) = (plain(value), plain(old), plain(new));
-    let at = old.rfind(&part).filter(|_| !part.is_empty())?;
+    if part.is_empty() {
+        // An empty value leaves the template its default, as `image.tag` does in most charts.
+        let name = old.rfind(':').map_or("", |at| &old[..=at]);
+        return new.strip_prefix(name).map(Value::from);
+    }
+    let at = old.rfind(&part)?;
     let replaced = new.strip_prefix(&old[..at])?.strip_suffix(&old[at + part.len()..])?;
     let typed =
         serde_json::from_str::<Value>(replaced).ok().filter(|typed| !value.is_string() && plain(typed) == replaced);

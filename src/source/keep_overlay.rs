@@ -28,13 +28,16 @@ pub fn patch(app: &Application, wish: &Wish, drafts: &mut Drafts) -> Result<(), 
     let file = files.find(|file| file.exists()).ok_or("its kustomization is gone")?;
     let overlay = yaml::first_document(drafts.text(&file)?.as_bytes());
     let (key, desired) = (wish.manifest.key(), wish.manifest.object.value());
+    let is_hash = |text: &str| text.len() == 10 && text.chars().all(|c| "2456789bcdfghkmt".contains(c));
+    let is_hashed = key.is_config() && key.name().rsplit('-').next().is_some_and(is_hash);
+    if is_hashed && wish.paths.iter().any(|path| !path.is_under("metadata")) {
+        return Err(
+            "its name holds a hash of its content, so it would become another object; edit its generator, then sync"
+                .to_owned(),
+        );
+    }
     // Patches run before this overlay's own renaming and before the hash of generated configuration.
-    let has_hash = key.is_config() && wish.manifest.origin.as_ref().is_some_and(|origin| origin.line == 0);
-    let name = key
-        .name()
-        .rsplit_once('-')
-        .filter(|(_, hash)| has_hash && hash.len() == 10)
-        .map_or(key.name(), |(name, _)| name);
+    let name = key.name().rsplit_once('-').filter(|_| is_hashed).map_or(key.name(), |(name, _)| name);
     let name = name.strip_prefix(overlay.text("namePrefix")).unwrap_or(name);
     let name = name.strip_suffix(overlay.text("nameSuffix")).unwrap_or(name);
     let entry = |list: &str, is_it: &dyn Fn(&Value) -> bool| {

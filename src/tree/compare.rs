@@ -110,6 +110,8 @@ impl Tree {
         }
         let mut changes: Vec<_> = drift::compare(case).changes.into_iter().map(|change| change.masked(key)).collect();
         let failed = app.rendered.failed.iter().find(|object| object.key() == key).map(Object::value);
+        let is_settled_release = app.rendered.app.source == Source::Release
+            && app.rendered.release.as_ref().is_some_and(|one| one.status == "deployed");
         let earlier = self.shown.get(key).map(|shown| &shown.row.changes[..]).unwrap_or_default();
         for change in &mut changes {
             match earlier.iter().find(|one| one.is_same_difference(change)) {
@@ -126,6 +128,9 @@ impl Tree {
                 .filter(|_| failed.as_ref().is_some_and(|failed| change.path.get(failed) == change.live.as_ref()))
             {
                 change.blame.manager = Some(format!("helm, from failed revision {}", release.newest));
+                change.cause = Cause::Unknown;
+            } else if is_settled_release && change.blame.manager.as_deref() == Some("helm") {
+                // A sync of its chart writes as Helm. That is newer than the record, so the source is not ahead.
                 change.cause = Cause::Unknown;
             }
         }

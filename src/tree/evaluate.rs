@@ -210,6 +210,11 @@ impl Tree {
             (Some(Standing::Compared(changes)), _) => {
                 row.sync = Some(if changes.is_empty() { SyncState::InSync } else { SyncState::Drifted });
                 row.changes = changes;
+                if self.store.is_autoscaled(key)
+                    && live.is_some_and(|live| live.mentions(r#""replicas":0"#) && live.value().replicas() == 0)
+                {
+                    row.message += "; at 0 its autoscaler does not act, and neither does a sync";
+                }
             }
         }
         let traffic = self.desired.manifest(key).and_then(|(app, _)| app.summary.traffic.as_ref());

@@ -174,16 +174,23 @@ pub fn footer(frame: &mut Frame, area: Rect, screen: &Screen) {
         ],
         (_, Pane::List) => &[("next", "next problem"), ("mark", "mark"), ("actions", "actions"), ("filter", "filter")],
     };
-    let mut pieces: Pieces = hints
-        .iter()
-        .chain([&("help", "help")])
-        .flat_map(|(name, word)| [piece(Tone::Accent, screen.keys.of(name)), piece(Tone::Dim, format!(" {word}  "))])
-        .collect();
     let (outline, marks) = (&screen.outline, screen.marks.len() + screen.marked_fields.len());
-    pieces.extend((!outline.filter.is_empty()).then(|| {
-        piece(Tone::Drifted, format!("/{}: {} of {}  ", outline.filter, outline.matched.0, outline.matched.1))
-    }));
-    pieces.extend(outline.problems_only.then(|| piece(Tone::Drifted, "problems only  ")));
-    pieces.extend((marks > 0).then(|| piece(Tone::Drifted, format!("{marks} marked"))));
-    put(frame, area, screen, [pieces]);
+    let (matched, total) = outline.matched;
+    let narrowings = [
+        (!outline.filter.is_empty()).then(|| format!("/{}: {matched} of {total}", outline.filter)),
+        outline.problems_only.then(|| "problems only".to_owned()),
+        (marks > 0).then(|| format!("{marks} marked")),
+        screen.top_row().filter(|_| screen.view == View::Timeline).map(|row| format!("only {}", row.key.short())),
+    ];
+    let state: Pieces = narrowings.into_iter().flatten().map(|text| piece(Tone::Drifted, text + "  ")).collect();
+    // What hides rows or scopes an action matters more than a hint does.
+    let with = |count: usize| -> Pieces {
+        let shown = hints[..count].iter().chain([&("help", "help")]);
+        let hint = |(name, word): &(&str, &str)| {
+            [piece(Tone::Accent, screen.keys.of(name)), piece(Tone::Dim, format!(" {word}  "))]
+        };
+        shown.flat_map(hint).chain(state.clone()).collect()
+    };
+    let fitting = (0..=hints.len()).rev().map(with).find(|pieces| width(pieces) <= usize::from(area.width) + 2);
+    put(frame, area, screen, [fitting.unwrap_or(state)]);
 }

@@ -28,11 +28,15 @@ fn stages(app: &AppInfo, rollout: &Rollout) -> Vec<(String, bool)> {
         .collect()
 }
 
-fn stage_line(stages: &[(String, bool)]) -> Pieces {
+/// A stage that made a variant is only as good as that variant is now.
+fn stage_line(stages: &[(String, bool)], status: &RolloutStatus) -> Pieces {
+    let health = |name: &str| {
+        status.variants.iter().find(|one| one.variant.name() == name).map_or(Health::Healthy, |one| one.health)
+    };
     let current = stages.iter().position(|(_, is_done)| !is_done);
     let stage = |(at, (name, is_done)): (usize, &(String, bool))| {
         let own = match is_done {
-            true => piece(Tone::Healthy, format!("✓ {name}")),
+            true => piece(Tone::of_health(health(name)), format!("{} {name}", health(name).glyph())),
             false if Some(at) == current => piece(Tone::Accent, format!("[{name}]")),
             false => piece(Tone::Plain, name),
         };
@@ -92,7 +96,7 @@ pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen) {
             let Deed { user, time, commit, .. } = &rollout.deed;
             let from = if commit.is_empty() { String::new() } else { format!(", from {}", short_commit(commit)) };
             lines[1].push(piece(Tone::Dim, format!("  begun {} by {user}{from}", clock(*time, screen.clock()))));
-            lines.push(stage_line(&stages(app, rollout)));
+            lines.push(stage_line(&stages(app, rollout), status));
         }
         None => lines.push(line(
             Tone::Plain,

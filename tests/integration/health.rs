@@ -83,3 +83,24 @@ fn pods_read_as_protobuf_are_the_same_as_pods_read_as_json() {
     let is_read_alone = |pod: &Object| case.read("requests").contains(pod.key().name());
     assert_eq!(pods.iter().map(is_read_alone).collect::<Vec<_>>(), [false, false, false, false, true, true]);
 }
+
+#[test]
+fn a_workload_that_will_not_recover_by_itself_says_so() {
+    let case = Case::new();
+    let database = |image| with(deployment("db", image), "kind", json!("StatefulSet"));
+    let scaling =
+        json!({"maxReplicas": 3, "scaleTargetRef": {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}});
+    let scaler = object("autoscaling/v2", "HorizontalPodAutoscaler", "web", json!({"spec": scaling}));
+    case.write("shop/db.yaml", &[database("crash:1")]);
+    case.write("shop/web.yaml", &[deployment("web", "web:1"), scaler]);
+    case.kubectl("apply -f shop");
+    let says = |name: &str, words: &str| {
+        eventually(words, || case.report("status shop")[name].text("message").contains(words).then_some(()))
+    };
+    says("StatefulSet/db", "CrashLoopBackOff");
+    case.write("shop/db.yaml", &[database("db:2")]);
+    case.kdrift("sync shop/db.yaml --yes --timeout 3s").exits(2).says("deleted by hand");
+    says("StatefulSet/db", "deleted by hand");
+    case.kubectl("scale deployment/web --replicas 0");
+    says("Deployment/web", "its autoscaler does not act");
+}

@@ -150,3 +150,22 @@ fn argo_and_flux_objects_configure_a_checkout_and_what_is_not_reproduced_is_unkn
     case.kdrift("sync -n default --prune --yes").exits(0).says("SOPS");
     assert_eq!(case.names("configmaps"), "argo argo-old flux flux-old");
 }
+
+#[test]
+fn keep_sets_a_stock_charts_empty_tag_and_refuses_generated_configuration_at_once() {
+    let case = Case::new();
+    case.run("helm", "create site").exits(0);
+    case.run("helm", "install site ./site").exits(0);
+    case.kubectl("set image deployment/site site=nginx:1.27");
+    case.kdrift("keep site --yes").exits(0);
+    assert!(case.read("site/values.yaml").contains("tag: \"1.27\""));
+
+    case.write_text("site/values.yaml", &case.read("site/values.yaml").replace("1.27", "1.28"));
+    case.kdrift("sync site --yes").exits(0).says("until a helm upgrade");
+    assert_eq!(case.report("diff --release site")["Deployment/site"]["changes"][0].text("cause"), "unknown");
+
+    case.write_text("shop/kustomization.yaml", "configMapGenerator: [{name: settings, literals: [mode=a]}]\n");
+    case.act("sync");
+    case.kubectl(&format!(r#"patch configmap/{} -p {{"data":{{"mode":"b"}}}}"#, case.names("configmaps")));
+    case.kdrift("keep shop --dry-run").exits(2).says("edit its generator");
+}

@@ -243,3 +243,39 @@ fn undo_recreates_what_asks_to_be_recreated() {
     case.write("shop/all.yaml", &job("job:1"));
     case.kdrift("diff shop").exits(0);
 }
+
+#[test]
+fn a_plan_does_not_leave_pods_without_their_configuration() {
+    let case = Case::new();
+    let using = |name: &str| {
+        let mut web = deployment("web", "web:1");
+        web["spec"]["template"]["spec"]["containers"][0]["envFrom"] = json!([{"configMapRef": {"name": name}}]);
+        web
+    };
+    case.write("shop/all.yaml", &[using("old"), config_map("old", "a")]);
+    case.act("sync");
+    case.write("shop/all.yaml", &[using("new"), config_map("new", "a")]);
+    case.kdrift("sync shop --only Deployment/web --yes").exits(2).says("--only ConfigMap/new");
+    case.write("shop/all.yaml", &[using("old")]);
+    case.act("sync --prune --dry-run").says("deploy/web needs cm/old");
+
+    // The revision that a rollback returns to named it before it was there.
+    case.write("shop/all.yaml", &[using("late")]);
+    case.act("sync --no-wait");
+    case.write("shop/all.yaml", &[using("late"), config_map("late", "a")]);
+    case.act("sync");
+    case.act("rollback --to 2").says("still needs it");
+    assert_eq!(case.names("configmaps"), "late old");
+}
+
+#[test]
+fn a_hot_fix_is_still_one_after_the_first_sync_is_undone() {
+    let case = Case::new();
+    case.write("shop/all.yaml", &[deployment("web", "web:1")]);
+    case.kubectl("apply -f shop");
+    case.kubectl("set env deployment/web HOT=1");
+    case.act("sync");
+    case.act("undo");
+    assert_eq!(case.report("diff shop")["Deployment/web"]["changes"][0].text("cause"), "live");
+    case.act("sync --dry-run").says("Discards 1 live edit");
+}

@@ -91,6 +91,7 @@ fn contexts_and_namespaces_switch_and_an_object_is_compared_across_clusters() {
         .shows("shop @twin")
         .shows("source is ahead");
     terminal.press("v").shows("over-there → here").press("q:ns kube-public\r").shows("2 drifted");
+    terminal.press(":ns all\r").shows("1 drifted");
     terminal.press("/zzz").shows("0 of 2 match");
 }
 

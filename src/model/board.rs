@@ -66,6 +66,27 @@ impl Tally {
     }
 }
 
+/// An application's top-level objects.
+#[derive(Debug, Default)]
+struct Members {
+    rows: BTreeMap<Key, Arc<Row>>,
+    problems: BTreeMap<Key, Arc<Row>>,
+    tally: Tally,
+}
+
+impl Members {
+    fn file(&mut self, row: &Arc<Row>, is_added: bool) {
+        for rows in [&mut self.rows].into_iter().chain(row.is_problem().then_some(&mut self.problems)) {
+            if is_added {
+                rows.insert(row.key.clone(), row.clone())
+            } else {
+                rows.remove(&row.key)
+            };
+        }
+        self.tally.count(row, if is_added { 1 } else { -1 });
+    }
+}
+
 #[derive(Debug, Default)]
 pub struct ClusterBoard {
     pub info: ClusterInfo,
@@ -74,7 +95,7 @@ pub struct ClusterBoard {
     pub errors: Vec<String>,
     pub rows: HashMap<Key, Arc<Row>>,
     pub moments: VecDeque<Moment>,
-    members: HashMap<AppId, (BTreeMap<Key, Arc<Row>>, Tally)>,
+    members: HashMap<AppId, Members>,
     children: HashMap<Key, BTreeSet<Key>>,
 }
 
@@ -84,7 +105,12 @@ impl ClusterBoard {
     }
 
     pub fn members(&self, app: &str) -> impl Iterator<Item = &Arc<Row>> {
-        self.members.get(app).into_iter().flat_map(|(rows, _)| rows.values())
+        self.members.get(app).into_iter().flat_map(|members| members.rows.values())
+    }
+
+    /// The members that have a problem, without a look at the others.
+    pub fn problems(&self, app: &str) -> impl Iterator<Item = &Arc<Row>> {
+        self.members.get(app).into_iter().flat_map(|members| members.problems.values())
     }
 
     pub fn children(&self, key: &Key) -> impl Iterator<Item = &Arc<Row>> {
@@ -92,7 +118,7 @@ impl ClusterBoard {
     }
 
     pub fn tally(&self, app: &str) -> Tally {
-        self.members.get(app).map(|(_, tally)| *tally).unwrap_or_default()
+        self.members.get(app).map(|members| members.tally).unwrap_or_default()
     }
 
     /// The object and its owners, nearest first.
@@ -129,13 +155,7 @@ impl ClusterBoard {
         match &row.place {
             Place::Apps(apps) => {
                 for app in apps {
-                    let (rows, tally) = self.members.entry(app.clone()).or_default();
-                    if is_added {
-                        rows.insert(row.key.clone(), row.clone())
-                    } else {
-                        rows.remove(&row.key)
-                    };
-                    tally.count(row, if is_added { 1 } else { -1 });
+                    self.members.entry(app.clone()).or_default().file(row, is_added);
                 }
             }
             Place::Under(owner) => {

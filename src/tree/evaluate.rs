@@ -3,10 +3,9 @@
 use super::compare::Standing;
 use super::store::Topic;
 use super::wants::{self, Asker};
-use super::{Shown, Tree};
+use super::{Queue, Shown, Tree};
 use crate::health::{self, Child, Verdict};
 use crate::model::*;
-use foldhash::HashSet;
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -20,7 +19,7 @@ impl Tree {
             self.dirty.extend(due.remove());
         }
         let mut update = Update::default();
-        let mut levels: BTreeMap<usize, HashSet<Key>> = BTreeMap::new();
+        let mut levels: BTreeMap<usize, Queue> = BTreeMap::new();
         let mut waiting: Vec<_> = std::mem::take(&mut self.dirty).into_iter().collect();
         while let Some(key) = waiting.pop() {
             let (place, depth) = self.place(&key, 0).map_or((None, 0), |(place, depth)| (Some(place), depth));

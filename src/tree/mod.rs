@@ -36,6 +36,9 @@ pub struct Outlook {
     pub is_excerpt: bool,
 }
 
+/// Keys in the order of their arrival. A list brings siblings together, and visiting them so spares most cache misses.
+type Queue = indexmap::IndexSet<Key, foldhash::fast::RandomState>;
+
 struct Shown {
     row: Arc<Row>,
     verdict: Verdict,
@@ -57,7 +60,7 @@ pub struct Tree {
     /// Each holds until one of its application's rows is evaluated again.
     rollouts: HashMap<AppId, RolloutStatus>,
     unmanaged_rules: Expressions,
-    dirty: HashSet<Key>,
+    dirty: Queue,
     /// The rows to evaluate again when something that they asked about changes.
     dependants: HashMap<Topic, HashSet<Key>>,
     removals_since_sweep: usize,
@@ -155,10 +158,12 @@ impl Tree {
             FeedEvent::Changed(object) => self.put(object, now),
             FeedEvent::Deleted(key) => self.remove(&key, now),
             FeedEvent::Listed(scope, objects) => {
-                let listed: HashSet<_> = objects.iter().map(|object| object.key().clone()).collect();
-                let is_gone =
-                    |key: &&Key| scope.contains(key.namespace()) && feed.carries(key) && !listed.contains(*key);
-                let gone: Vec<_> = self.store.keys_of(&feed.resource.kind).filter(is_gone).cloned().collect();
+                let was_asked_for = |key: &&Key| scope.contains(key.namespace()) && feed.carries(key);
+                let mut gone: HashSet<_> =
+                    self.store.keys_of(&feed.resource.kind).filter(was_asked_for).cloned().collect();
+                for object in &objects {
+                    gone.remove(object.key());
+                }
                 gone.iter().for_each(|key| self.remove(key, now));
                 objects.into_iter().for_each(|object| self.put(object, now));
                 self.cover(feed, &scope, Coverage::Complete);

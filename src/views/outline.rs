@@ -83,7 +83,9 @@ impl Outline {
 
     pub fn rebuild(&mut self, board: &Board) {
         let before = std::mem::take(&mut self.lines);
-        (self.matched, self.open_objects) = Default::default();
+        self.lines.reserve(before.len());
+        self.matched = (0, 0);
+        self.open_objects.clear();
         if !self.is_settled {
             self.ranks.clear();
             self.object_ranks.values_mut().for_each(HashMap::clear);
@@ -134,12 +136,12 @@ impl Outline {
     fn add_app(&mut self, node: Node, cluster: &ClusterBoard, app: &AppInfo, is_few: bool) {
         let (tally, is_narrowed) = (cluster.tally(&app.id), !self.filter.is_empty() || self.problems_only);
         let is_named = !self.filter.is_empty() && matches(&self.filter, &app.name);
-        let rows: Vec<_> = cluster
-            .members(&app.id)
-            .filter(|row| (!self.problems_only || row.is_problem()) && (is_named || self.passes(cluster, row, 0)))
-            .collect();
-        self.matched = (self.matched.0 + rows.len(), self.matched.1 + tally.total());
-        if is_narrowed && rows.is_empty() && app.error.is_none() {
+        let passes =
+            |row: &&Arc<Row>| (!self.problems_only || row.is_problem()) && (is_named || self.passes(cluster, row, 0));
+        let matching: Option<Vec<_>> = is_narrowed.then(|| cluster.members(&app.id).filter(passes).collect());
+        let count = matching.as_ref().map_or(tally.total(), Vec::len);
+        self.matched = (self.matched.0 + count, self.matched.1 + tally.total());
+        if is_narrowed && count == 0 && app.error.is_none() {
             return;
         }
         let is_open = self.folds.get(&node).copied().unwrap_or(is_few || is_narrowed || tally.problems > 0);
@@ -150,32 +152,33 @@ impl Outline {
         let others_node = node.with(Part::Others);
         let is_others_open = self.folds.get(&others_node) == Some(&true);
         let folds_others =
-            rows.len() > FEW_OBJECTS && !is_narrowed && (tally.problems > 0 || self.ranks.contains_key(&others_node));
-        let (mut ranked, mut others) = (Vec::new(), Vec::new());
+            count > FEW_OBJECTS && !is_narrowed && (tally.problems > 0 || self.ranks.contains_key(&others_node));
         // A row that turns bad comes forward only if it was out of sight.
         let may_move = !self.is_settled || folds_others && !is_others_open && self.ranks.contains_key(&others_node);
         let ranks = self.object_ranks.entry(node.clone()).or_default();
-        for row in rows {
-            match ranks.get(&row.key) {
-                Some(rank) => ranked.push((*rank, row)),
-                None if may_move && row.is_problem() && row.message != LOADING => {
-                    ranks.insert(row.key.clone(), row.urgency());
-                    ranked.push((row.urgency(), row));
-                }
-                None => others.push(row),
+        let mut ranked = Vec::new();
+        for row in matching.clone().unwrap_or_else(|| troubled_now_or_before(cluster, &app.id, ranks)) {
+            if may_move && row.is_problem() && row.message != LOADING {
+                ranked.push((*ranks.entry(row.key.clone()).or_insert(row.urgency()), row));
+            } else {
+                ranked.extend(ranks.get(&row.key).map(|rank| (*rank, row)));
             }
         }
         ranked.sort_by_key(|(rank, _)| Reverse(*rank));
-        let is_folded = folds_others && !ranked.is_empty() && others.len() > 1;
+        let others_count = count - ranked.len();
+        let is_folded = folds_others && !ranked.is_empty() && others_count > 1;
+        // Rows that are folded away are only counted, so a large application costs no more than its problems.
+        let mut others = Vec::new();
+        if !is_folded || is_others_open {
+            others = matching.unwrap_or_else(|| cluster.members(&app.id).collect());
+            others.retain(|row| !ranks.contains_key(&row.key));
+        }
         ranked.into_iter().for_each(|(_, row)| self.add_object(&node, cluster, row, 1));
         if is_folded {
             self.ranks.insert(others_node.clone(), 0);
-            self.lines.push(Line { node: others_node, depth: 1, is_open: is_others_open, count: others.len() });
+            self.lines.push(Line { node: others_node, depth: 1, is_open: is_others_open, count: others_count });
         }
-        others
-            .into_iter()
-            .filter(|_| !is_folded || is_others_open)
-            .for_each(|row| self.add_object(&node, cluster, row, 1 + usize::from(is_folded)));
+        others.into_iter().for_each(|row| self.add_object(&node, cluster, row, 1 + usize::from(is_folded)));
     }
 
     fn add_object(&mut self, app: &Node, cluster: &ClusterBoard, row: &Row, depth: usize) {
@@ -193,5 +196,69 @@ impl Outline {
             children.sort_by_key(|child| Reverse(child.revision));
             children.into_iter().for_each(|child| self.add_object(app, cluster, child, depth + 1));
         }
+    }
+}
+
+/// An application's problems, and the rows that have recovered since they were ranked, by key.
+fn troubled_now_or_before<'a>(cluster: &'a ClusterBoard, app: &AppId, ranks: &HashMap<Key, u8>) -> Vec<&'a Arc<Row>> {
+    let has_recovered =
+        |row: &&Arc<Row>| !row.is_problem() && matches!(&row.place, Place::Apps(apps) if apps.contains(app));
+    let mut rows: Vec<_> = ranks.keys().filter_map(|key| cluster.rows.get(key)).filter(has_recovered).collect();
+    let needs_sorting = !rows.is_empty();
+    rows.extend(cluster.problems(app));
+    if needs_sorting {
+        rows.sort_by_key(|row| &row.key);
+    }
+    rows
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn row(number: usize, health: Health) -> Arc<Row> {
+        Arc::new(Row {
+            key: Key::core("Service", "shop", &format!("{number:x}")),
+            place: Place::Apps(vec!["shop".into()]),
+            health,
+            message: String::new(),
+            sync: Some(SyncState::InSync),
+            changes: Vec::new(),
+            origin: None,
+            forbidden: false,
+            variant: None,
+            leftover: false,
+            revision: None,
+        })
+    }
+
+    /// The names in the list, with `+N` for the row that folds N objects away.
+    fn listed(outline: &mut Outline, board: &Board) -> String {
+        outline.rebuild(board);
+        let name = |line: &Line| line.node.key().map_or(format!("+{}", line.count), |key| key.name().to_owned());
+        outline.lines[1..].iter().map(name).collect::<Vec<_>>().join(" ")
+    }
+
+    #[test]
+    fn recovered_rows_stay_and_folded_ones_come_forward_when_they_fail() {
+        let (mut board, mut outline) = (Board::default(), Outline::default());
+        board.apply(Update {
+            link: Some(Link::Live),
+            apps: Some(vec![AppInfo { id: "shop".into(), ..AppInfo::default() }]),
+            rows: (0..12).map(|at| row(at, if at % 5 == 0 { Health::Degraded } else { Health::Healthy })).collect(),
+            ..Update::default()
+        });
+        assert_eq!(listed(&mut outline, &board), "0 5 a +9");
+
+        outline.is_settled = true;
+        board.apply(Update { rows: vec![row(5, Health::Healthy), row(7, Health::Progressing)], ..Update::default() });
+        assert_eq!(listed(&mut outline, &board), "0 5 a 7 +8");
+
+        board.apply(Update { removed: vec![row(0, Health::Healthy).key.clone()], ..Update::default() });
+        outline.set_open(outline.lines[0].node.with(Part::Others), true);
+        assert_eq!(listed(&mut outline, &board), "5 a 7 +8 1 2 3 4 6 8 9 b");
+
+        outline.problems_only = true;
+        assert_eq!((listed(&mut outline, &board).as_str(), outline.matched), ("a 7", (2, 11)));
     }
 }

@@ -86,8 +86,9 @@ impl Stage {
         output::tell("Breaking it: a bad release, a hot-fix, an edited Helm object, and a canary that awaits approval");
         self.commit("shop/web.yaml", "web:1.4.0", "web:1.5.0-crash", "Release web 1.5.0")?;
         self.run(&self.kdrift, "sync --app shop --yes --no-wait")?;
-        self.run(&self.kubectl, "set env deployment/api DB_POOL=50 FEATURE_RETRY=off")?;
+        // In the midst of a rolling update, the event that dates the scaling may be merged into others.
         self.run(&self.kubectl, "scale deployment/api --replicas 6")?;
+        self.run(&self.kubectl, "set env deployment/api DB_POOL=50 FEATURE_RETRY=off")?;
         self.run(&self.kubectl, r#"patch configmap/cache --patch {"data":{"maxmemory":"2gb"}}"#)?;
         self.commit("checkout/checkout.yaml", "checkout:2.0.3", "checkout:2.1.0", "Release checkout 2.1.0")?;
         self.run(&self.kdrift, "deploy --app checkout --yes")

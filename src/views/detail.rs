@@ -88,7 +88,7 @@ fn summary(screen: &Screen) -> Vec<Pieces> {
     let Some(cluster) = screen.cluster() else { return Vec::new() };
     let mut lines = Vec::new();
     if let Some(app) = screen.app() {
-        let (tally, problems) = (cluster.tally(&app.id), cluster.members(&app.id).filter(|row| row.is_problem()));
+        let (tally, problems) = (cluster.tally(&app.id), cluster.problems(&app.id));
         lines.extend(app.error.iter().flat_map(|error| error.lines()).map(|text| line(Tone::Failing, text)));
         lines.extend(
             app.error

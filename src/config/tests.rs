@@ -28,14 +28,14 @@ fn error_of(text: &str) -> String {
 #[test]
 fn overlays_charts_and_loose_files_are_applications_and_bases_are_not() {
     let files = [
-        ("web/base/kustomization.yaml", "resources: [../../shared.yaml]"),
+        ("web/base/kustomization.yaml", "resources: [../../common.yaml]"),
         ("web/prod/kustomization.yaml", "resources: [../base]"),
         ("api/prod/kustomization.yaml", ""),
         ("part/kustomization.yaml", "kind: Component"),
         ("chart/Chart.yaml", "name: c"),
         ("chart/charts/inner/Chart.yaml", "name: i"),
         ("lambda/app.pipecd.yaml", "kind: LambdaApp"),
-        ("shared.yaml", "apiVersion: v1"),
+        ("common.yaml", "apiVersion: v1"),
         ("loose/a.yaml", "{apiVersion: v1, kind: Pod}"),
         ("node_modules/x.yaml", "apiVersion: v1"),
     ];

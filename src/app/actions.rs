@@ -24,18 +24,16 @@ impl App {
         Effect::Interrupt
     }
 
-    pub(super) fn begin(&mut self, deed: Deed) -> Option<Effect> {
+    pub(super) fn begin(&mut self, deed: Deed) {
         self.close();
         if let Some(why) = self.screen.obstacle(deed) {
-            self.say(format!("That is off: {why}."));
-            return None;
+            return self.say(format!("That is off: {why}."));
         }
-        let timeline = &self.screen.timeline;
-        let point = timeline
-            .moments
-            .get(timeline.cursor)
-            .filter(|_| self.screen.view == View::Timeline)
-            .map(|moment| moment.point.clone());
+        let choice = self.screen.choice(deed);
+        if self.screen.app().is_some_and(|app| app.loading) {
+            return self.open(Overlay::Loading(choice));
+        }
+        let point = choice.point;
         let ask = |question| Overlay::Prompt(question, String::new());
         match deed {
             Deed::Sync | Deed::Recreate => self.order(Request::new(Action::Sync), |_| true),
@@ -56,7 +54,16 @@ impl App {
             .iter_mut()
             .filter(|_| deed == Deed::Recreate)
             .for_each(|order| order.request.recreate = order.request.only.clone());
-        None
+    }
+
+    /// Goes on with an action that was asked for while loading, but never for another row than the one chosen.
+    pub(super) fn resume_action(&mut self) {
+        let Overlay::Loading(chosen) = &self.screen.overlay else { return };
+        if *chosen == self.screen.choice(chosen.deed) {
+            return self.begin(chosen.deed);
+        }
+        self.close();
+        self.say("The selected row went away while loading, so nothing was planned. Choose again.");
     }
 
     pub(super) fn answer_for_action(&mut self, question: Question, typed: &str) {

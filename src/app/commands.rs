@@ -15,6 +15,7 @@ impl App {
     pub(super) fn perform(&mut self, command: Command) -> Option<Effect> {
         let (tab, searches_pane, is_running) = (self.screen.tab(), self.is_searching_pane(), self.is_running());
         let screen = &mut self.screen;
+        screen.outline.holds_cursor |= command.chooses_a_row() && screen.node().is_some();
         match command {
             Command::Move(motion) => self.move_in(self.screen.focus, motion),
             Command::Fold if screen.focus == Pane::Detail => screen.focus = Pane::List,
@@ -86,7 +87,7 @@ impl App {
                 "No single key changes anything here. {} shows the actions.",
                 self.screen.keys.of("actions")
             )),
-            Command::Act(deed) => return self.begin(deed),
+            Command::Act(deed) => self.begin(deed),
         }
         None
     }

@@ -69,12 +69,12 @@ impl App {
                 return if key == "enter" || is_live { self.answer(question, typed.trim()) } else { None };
             }
             (_, _) if key == "esc" => self.close(),
-            (Overlay::Menu, Some(Command::Act(deed))) => return self.begin(deed),
+            (Overlay::Menu, Some(Command::Act(deed))) => self.begin(deed),
             (Overlay::Menu, _) => self.close(),
             (Overlay::Confirm(confirming), _) if key.chars().count() == 1 && !confirming.proposal.words.is_empty() => {
                 return self.on_confirm_key(key);
             }
-            (Overlay::Planning, _) => {}
+            (Overlay::Loading(_) | Overlay::Planning, _) => {}
             (_, Some(Command::Move(motion))) => self.scroll_overlay(motion),
             (_, Some(Command::Leave | Command::Help)) => self.close(),
             (Overlay::Confirm(confirming), _) if !confirming.proposal.words.is_empty() => {

@@ -148,6 +148,7 @@ impl App {
         if screen.view == View::Timeline && std::mem::take(&mut self.is_timeline_stale) {
             self.rebuild_timeline();
         }
+        self.resume_action();
     }
 
     fn rebuild_timeline(&mut self) {

@@ -59,6 +59,37 @@ impl Fixture {
     fn tell(&mut self, update: Update) {
         self.app.update(Message::Cluster(Update { context: "prod-eu".into(), ..update }));
     }
+
+    fn set_link(&mut self, link: Link) {
+        let mut apps = self.tree.app_infos(self.app.screen.now);
+        apps.iter_mut().for_each(|app| app.loading = !link.is_ready());
+        self.tell(Update { link: Some(link), apps: Some(apps), ..Update::default() });
+    }
+
+    /// With one kind still to come, and the cursor moved to `deploy/api`.
+    fn loading() -> Self {
+        let mut fixture = Self::new();
+        fixture.set_link(Link::Loading { done: 6, total: 7 });
+        fixture.press("N");
+        assert_eq!(fixture.selected(), Some(api()));
+        fixture
+    }
+
+    fn selected(&mut self) -> Option<Key> {
+        self.settle().screen.node()?.key().cloned()
+    }
+
+    /// The objects of each order that is being planned.
+    fn planned(&mut self) -> Option<Vec<Vec<Key>>> {
+        self.settle().wants().into_iter().find_map(|want| match want {
+            Want::Plan(orders, _) => Some(orders.into_iter().map(|order| order.request.only).collect()),
+            _ => None,
+        })
+    }
+}
+
+fn api() -> Key {
+    Key::new(GroupKind::new("apps", "Deployment"), "shop", "api")
 }
 
 #[test]
@@ -104,6 +135,46 @@ fn after_the_first_key_rows_keep_their_order() {
         ..Update::default()
     });
     assert_eq!(order(&mut fixture), before);
+}
+
+#[test]
+fn a_row_chosen_while_loading_keeps_the_cursor() {
+    let mut fixture = Fixture::loading();
+    fixture.set_link(Link::Live);
+    assert_eq!(fixture.selected(), Some(api()));
+}
+
+#[test]
+fn an_action_asked_for_while_loading_is_planned_once_all_is_there() {
+    let mut fixture = Fixture::loading();
+    assert!(fixture.press("a s y e s enter").is_empty());
+    assert!(fixture.screen(80, 24).contains("still loading"));
+    assert_eq!(fixture.planned(), None);
+    fixture.set_link(Link::Live);
+    assert_eq!(fixture.planned(), Some(vec![vec![api()]]));
+}
+
+#[test]
+fn an_action_that_waits_for_loading_ends_with_its_row_its_cluster_or_its_reason() {
+    fn lose_cluster(fixture: &mut Fixture) {
+        let now = fixture.app.screen.now;
+        fixture.set_link(Link::Stale { since: now, retry_at: now, reason: String::new(), needs_login: false });
+    }
+    let lose_row: fn(&mut Fixture) = |fixture| fixture.tell(Update { removed: vec![api()], ..Update::default() });
+    for (keys, meanwhile, said) in [
+        ("a s", lose_row, "nothing was planned"),
+        ("a s", lose_cluster, "the cluster cannot be reached"),
+        ("a a", |_| {}, "no rollout is under way"),
+        ("a s esc", |_| {}, "a actions"),
+    ] {
+        let mut fixture = Fixture::loading();
+        fixture.press(keys);
+        meanwhile(&mut fixture);
+        fixture.settle();
+        fixture.set_link(Link::Live);
+        assert_eq!(fixture.planned(), None, "{said}");
+        assert!(fixture.screen(120, 24).contains(said), "{said}");
+    }
 }
 
 #[test]

@@ -95,6 +95,11 @@ pub fn draw(frame: &mut Frame, area: Rect, screen: &Screen) {
     let dialog = match (&screen.overlay, &screen.run) {
         (Overlay::Help, _) => help(screen, inner_width.into()),
         (Overlay::Menu, _) => menu(screen),
+        (Overlay::Loading(_), _) => Dialog::new(
+            "Plan",
+            vec![line(Tone::Progressing, "↻ The cluster is still loading. This goes on as soon as it has…")],
+            "esc cancel",
+        ),
         (Overlay::Planning, _) => Dialog::new(
             "Plan",
             vec![line(Tone::Progressing, "↻ Reading the cluster, and trying the plan on the server…")],

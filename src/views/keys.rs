@@ -65,6 +65,14 @@ pub enum Command {
     Act(Deed),
 }
 
+impl Command {
+    /// Whether it picks a row, or begins something with the one under the cursor.
+    pub fn chooses_a_row(self) -> bool {
+        use Command::*;
+        matches!(self, Move(_) | Fold | Unfold | OtherPane | NextProblem(_) | Mark | Menu | Act(_))
+    }
+}
+
 pub struct Binding {
     pub name: &'static str,
     pub keys: Vec<String>,

@@ -48,8 +48,10 @@ pub struct Outline {
     pub cursor: usize,
     pub filter: String,
     pub problems_only: bool,
-    /// From the first key on, rows keep their order and the cursor its row.
+    /// From the first key after loading, rows keep their order and the cursor its row.
     pub is_settled: bool,
+    /// While loading, the order is not known yet, but a row that the user chose keeps the cursor.
+    pub holds_cursor: bool,
     /// How many top-level objects pass the filter, and how many there are.
     pub matched: (usize, usize),
     folds: HashMap<Node, bool>,
@@ -119,7 +121,8 @@ impl Outline {
             )
         };
         // A cursor whose row is gone goes to the nearest row above that is still there.
-        let mut earlier = before.iter().take(self.cursor + 1).rev().take(50).filter(|_| self.is_settled);
+        let keeps_row = self.is_settled || self.holds_cursor;
+        let mut earlier = before.iter().take(self.cursor + 1).rev().take(50).filter(|_| keeps_row);
         let kept = earlier.find_map(|old| self.lines.iter().position(|line| line.node == old.node));
         self.cursor = kept.or_else(|| self.lines.iter().position(is_wrong)).unwrap_or(0);
     }

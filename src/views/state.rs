@@ -106,6 +106,15 @@ pub struct Confirmation {
     pub remark: Option<String>,
 }
 
+/// An action, and what the cursors were on when it was asked for.
+#[derive(Clone, PartialEq)]
+pub struct Choice {
+    pub deed: Deed,
+    pub node: Option<Node>,
+    /// In the Timeline, its row's revision, if that has one.
+    pub point: Option<Option<Point>>,
+}
+
 #[derive(Default)]
 pub enum Overlay {
     #[default]
@@ -113,6 +122,8 @@ pub enum Overlay {
     Help,
     Menu,
     Prompt(Question, String),
+    /// An action waits for its cluster to be read in full.
+    Loading(Choice),
     Planning,
     Confirm(Box<Confirmation>),
     Refusal(String),
@@ -213,6 +224,11 @@ impl Screen {
         })
     }
 
+    pub fn choice(&self, deed: Deed) -> Choice {
+        let moment = self.timeline.moments.get(self.timeline.cursor).filter(|_| self.view == View::Timeline);
+        Choice { deed, node: self.node().cloned(), point: moment.map(|moment| moment.point.clone()) }
+    }
+
     /// Why an action cannot be started here, if so. The executor has the last word.
     pub fn obstacle(&self, deed: Deed) -> Option<&'static str> {
         let Some((cluster, app)) = self.cluster().zip(self.app()) else { return Some("nothing is selected") };
@@ -226,8 +242,9 @@ impl Screen {
             _ if matches!(cluster.link, Link::Snapshot(_)) => "this is a snapshot",
             _ if cluster.info.read_only => "read-only",
             _ if cluster.link.is_stale() => "the cluster cannot be reached",
-            _ if app.loading => "still loading",
             _ if self.run.as_ref().is_some_and(|run| !run.is_over) => "another action is running",
+            // The rest is not known yet. The action waits, and is asked about again.
+            _ if app.loading => return None,
             _ if app.is_unmanaged() => "it has no source",
             _ if reads_source && app.error.is_some() => "the source is broken",
             Deed::Sync | Deed::Prune | Deed::Recreate | Deed::Canary | Deed::Baseline

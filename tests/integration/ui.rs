@@ -2,6 +2,7 @@
 
 use crate::oncall::add_contexts;
 use crate::support::objects::*;
+use crate::support::relay::{Relay, Ruling};
 use crate::support::terminal::Terminal;
 use crate::support::{Case, eventually};
 use kdrift::model::*;
@@ -40,6 +41,23 @@ fn a_marked_field_is_reverted_alone_and_the_timeline_rolls_back_to_a_row() {
     terminal.press("\tg3").shows("commit").shows("LAST GOOD").shows("kdrift ").press("G").shows("web:2 → web:1");
     terminal.press("c").shows("Copied").press("ar").confirm("rollback");
     assert!(String::from_utf8_lossy(&terminal.raw.lock().unwrap()).contains("\x1b]52;"));
+    assert_eq!(case.image("web"), "web:1");
+}
+
+#[test]
+fn a_sync_asked_for_before_the_pods_have_loaded_waits_for_them() {
+    let case = Case::new();
+    case.write("shop/web.yaml", &[deployment("web", "web:1")]);
+    case.act("sync");
+    case.kubectl("set image deployment/web main=web:2");
+    let ((relay, relayed), (gate, waiting)) = (Relay::new(&case), tokio::sync::watch::channel(false));
+    relay.rule(
+        move |asked| if asked.target().contains("/pods") { Ruling::PassWhen(waiting.clone()) } else { Ruling::Pass },
+    );
+    let mut terminal = Terminal::open(&case, &format!("shop {relayed}"));
+    terminal.shows("~ deploy/web").press("as").shows("still loading");
+    gate.send_replace(true);
+    terminal.confirm("sync");
     assert_eq!(case.image("web"), "web:1");
 }
 

@@ -23,6 +23,8 @@ pub enum Ruling {
     Pass,
     /// A status with any further header lines, and a body.
     Answer(&'static str, String),
+    /// Holds the request back until this turns true.
+    PassWhen(watch::Receiver<bool>),
     /// Cuts the line before this request goes through.
     Cut,
 }
@@ -96,8 +98,13 @@ async fn carry(near: TcpStream, upstream: String, line: watch::Sender<Line>, rul
         loop {
             let asked = read_request(&mut from_near).await?;
             let ruling = rule.lock().unwrap()(&asked);
+            let request = [asked.head.as_bytes(), &asked.body].concat();
             match ruling {
-                Ruling::Pass => to_far.write_all(&[asked.head.as_bytes(), &asked.body].concat()).await?,
+                Ruling::Pass => to_far.write_all(&request).await?,
+                Ruling::PassWhen(mut gate) => {
+                    gate.wait_for(|is_open| *is_open).await.map_err(std::io::Error::other)?;
+                    to_far.write_all(&request).await?
+                }
                 Ruling::Answer(status, body) => {
                     to_near
                         .lock()

@@ -1,6 +1,7 @@
 //! The wiring: runs sources and watchers into the tree, and takes requests from the UI and the CLI.
 
 mod act;
+mod alarm;
 mod feeds;
 mod files;
 mod heal;

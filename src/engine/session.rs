@@ -1,5 +1,6 @@
 //! One cluster's loop. It alone touches the tree; everything else sends it messages.
 
+use super::alarm::Alarm;
 use super::feeds::{Feeds, Role, Task};
 use super::files::Files;
 use super::questions::Asked;
@@ -125,6 +126,7 @@ impl Session {
     }
 
     pub async fn run(mut self) {
+        let mut alarm = Alarm::default();
         loop {
             self.advance();
             // A release that stays pending turns Degraded by the clock too.
@@ -136,10 +138,9 @@ impl Session {
                 .chain(is_pending.then(|| after(now(), 30)))
                 .min()
                 .filter(|_| self.link == Link::Live);
-            let pause = due.map(|due| Duration::try_from(due.duration_since(Timestamp::now())).unwrap_or_default());
-            match tokio::time::timeout(pause.unwrap_or(Duration::from_secs(86_400)), self.inbox.recv()).await {
+            match tokio::time::timeout(alarm.pause(due, Timestamp::now()), self.inbox.recv()).await {
                 Ok(Some(message)) => message(&mut self),
-                _ => self.is_desired_new = true,
+                _ => (self.is_desired_new, alarm.last_rung) = (true, Timestamp::now()),
             }
             for _ in 0..2000 {
                 let Ok(message) = self.inbox.try_recv() else { break };
